@@ -1,4 +1,18 @@
-from . import detect, endmembers, evaluate, match, pipeline, reduce, simulate, spectra, unmix
+from . import (
+    bands,
+    change,
+    classify,
+    detect,
+    endmembers,
+    evaluate,
+    features,
+    match,
+    pipeline,
+    reduce,
+    simulate,
+    spectra,
+    unmix,
+)
 from .errors import DataWarning, InputError
 from .io import load_model, mosaic, open, open_labels, open_library, orthorectify, save
 from .stats import Statistics, statistics
@@ -8,9 +22,13 @@ __all__ = [
     "DataWarning",
     "InputError",
     "Statistics",
+    "bands",
+    "change",
+    "classify",
     "detect",
     "endmembers",
     "evaluate",
+    "features",
     "load_model",
     "match",
     "mosaic",

@@ -1,0 +1,3 @@
+"""Choosing real bands."""
+
+__all__: list[str] = []

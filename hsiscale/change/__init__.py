@@ -1,0 +1,3 @@
+"""Change detection between dates."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Classification."""
+
+__all__: list[str] = []

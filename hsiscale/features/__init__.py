@@ -1,0 +1,3 @@
+"""Spatial features."""
+
+__all__: list[str] = []
