@@ -8,10 +8,10 @@ from scipy import ndimage
 
 from hsiscale.cube.bands import over_all_bands
 from hsiscale.cube.history import recorded
-from hsiscale.detect.components import flagged_components, whitened_axes
 from hsiscale.engine import CubeLike, Op, Output, Window, as_cube, map_pixels, map_windows
 from hsiscale.engine.products import on_bands_of
 from hsiscale.kernels.rings import nearest_on_ring
+from hsiscale.reduce.whitened import flagged_components, whitened_axes
 from hsiscale.stats import Statistics, mahalanobis, statistics
 
 _RADII = (3, 6, 12, 24)

@@ -10,13 +10,13 @@ import xarray as xr
 from hsiscale.cube.bands import over_all_bands
 from hsiscale.cube.history import recorded
 from hsiscale.cube.options import check_between
-from hsiscale.detect.components import flagged_components
 from hsiscale.detect.options import checked_window
 from hsiscale.engine import CubeLike, Output, Window, as_cube, good_bands, map_pixels, map_windows
 from hsiscale.engine.products import on_bands_of
 from hsiscale.engine.threads import single_threaded_blas
 from hsiscale.errors import InputError, unknown
 from hsiscale.kernels.rings import ring_positions, ring_sums, spans, whiten_by_rings
+from hsiscale.reduce.whitened import flagged_components
 from hsiscale.stats import Statistics, statistics
 
 # From whitened pixels (pixel, band), targets (pixel, target, band) and sample sizes (pixel, 1).

@@ -10,7 +10,8 @@ from hsiscale.cube.options import check_count, check_range
 from hsiscale.endmembers.candidates import Candidates, Extremes, check_n, random_skewers
 from hsiscale.engine import CubeLike, Op, Output, Pixels, as_cube, good_bands, map_pixels, reduce
 from hsiscale.kernels.vertices import ends, grown, near_ends
-from hsiscale.reduce import Projection, mnf, project
+from hsiscale.reduce import mnf
+from hsiscale.reduce.projection import Projection, project
 
 
 @recorded

@@ -10,10 +10,11 @@ from hsiscale.engine.inputs import CubeLike, as_cube
 from hsiscale.engine.ops import Op
 from hsiscale.engine.pixels import apply_now, map_columns, map_pixels
 from hsiscale.engine.placing import cube_on
-from hsiscale.engine.probe import good_bands
+from hsiscale.engine.probe import good_bands, vouched
 from hsiscale.engine.products import Output
 from hsiscale.engine.reductions import reduce, sample
 from hsiscale.engine.spectra import match_spectra
+from hsiscale.engine.stack import join_bands
 from hsiscale.engine.tallies import Select, UpperQuantile
 
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "device_of",
     "each_strip",
     "good_bands",
+    "join_bands",
     "map_columns",
     "map_halo",
     "map_pixels",
@@ -45,4 +47,5 @@ __all__ = [
     "reduce",
     "reduce_on",
     "sample",
+    "vouched",
 ]

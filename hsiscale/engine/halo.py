@@ -1,12 +1,20 @@
 """Map with a halo: a kernel on each block and its surroundings, so that no seams show."""
 
-from collections.abc import Callable
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import accumulate, pairwise, product
 from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
 import xarray as xr
+from dask.array.core import normalize_chunks
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Task, TaskRef
+from dask.tokenize import tokenize
 
+from hsiscale.engine.allocator import reuse_freed_memory
 from hsiscale.engine.blocks import as_type, few_bands
 from hsiscale.engine.products import Output, new_product
 from hsiscale.engine.recipes import shared
@@ -31,33 +39,33 @@ def map_windows(
     radius: int,
     bands: np.ndarray,
     output: Output,
-    grid: int | None = None,
+    grid: int | tuple[int, int] | None = None,
     costly: bool = False,
 ) -> xr.DataArray:
     """The lazy product of `kernel(window, *args)`, which returns (y, x, width) for the core alone.
 
     Results for pixels that lack more than a few bands are dropped. With `grid`, the cores are
-    squares of that side whatever the cube's chunks, for kernels without a bounded reach. A
-    `costly` kernel gets small cores where the cube has too few blocks to keep workers busy. A
-    core is never narrower than `radius`, unless the cube is.
+    of that size whatever the cube's chunks, for kernels without a bounded reach. A `costly`
+    kernel gets small cores where the cube has too few blocks to keep workers busy. A core is
+    never narrower than `radius`, unless the cube is.
     """
     if costly and grid is None and cube.data.npartitions < _ENOUGH_BLOCKS:
         grid = _SMALL_CORE
-    data = cube.data if grid is None else cube.data.rechunk((grid, grid, -1))
-    depths = [min(radius, size) for size in cube.shape[:2]]
-    chunks = [
-        da.overlap.ensure_minimum_chunksize(depth, sizes)
-        for depth, sizes in zip(depths, data.chunks, strict=False)
-    ]
-    windows = da.overlap.overlap(data.rechunk((*chunks, -1)), (*depths, 0), boundary="none")
-    values = da.map_blocks(
-        _map_window,
-        windows,
-        shared((kernel, args, depths, chunks, bands, output.dtype)),
-        token="map-halo",
-        chunks=(*chunks, (output.width,)),
-        meta=np.empty((0, 0, 0), output.dtype),
-    )
+    data = cube.data
+    sizes = data.chunks[:2] if grid is None else normalize_chunks(grid, cube.shape[:2])
+    cores = [da.overlap.ensure_minimum_chunksize(min(radius, sum(each)), each) for each in sizes]
+    rows, columns = (_spans(*axis, radius) for axis in zip(cores, data.chunks, strict=False))
+    job = shared((kernel, args, bands, output.dtype))
+    name = f"map-halo-{tokenize(data.name, job.key, cores, radius)}"
+    # A task cuts its window straight from the blocks under it, so each is made once, and
+    # nothing is copied twice.
+    tasks = {}
+    for (i, down), (j, across) in product(enumerate(rows), enumerate(columns)):
+        under = (TaskRef((data.name, *at, 0)) for at in product(down.blocks, across.blocks))
+        work = partial(_map_window, down, across)
+        tasks[name, i, j, 0] = Task((name, i, j, 0), work, TaskRef(job.key), *under)
+    graph = HighLevelGraph.from_collections(name, tasks, [data, job])  # type: ignore[arg-type]
+    values = da.Array(graph, name, (*cores, (output.width,)), meta=np.empty((0,) * 3, output.dtype))
     return new_product(cube, values if output.dim else values[..., 0], output, bands)
 
 
@@ -80,20 +88,43 @@ def map_halo(
     )
 
 
+class _Span(NamedTuple):
+    """A window along one axis."""
+
+    length: int
+    core: slice
+    blocks: range  # those under it
+    cuts: list[tuple[slice, slice]]  # for each, what is taken and where that goes
+
+
+def _spans(cores: Sequence[int], blocks: Sequence[int], radius: int) -> list[_Span]:
+    edges, spans = list(accumulate(blocks, initial=0)), []
+    for start, stop in pairwise(accumulate(cores, initial=0)):
+        low, high = max(start - radius, 0), min(stop + radius, edges[-1])
+        under = range(bisect_right(edges, low) - 1, bisect_left(edges, high))
+        shares = ((edges[i], max(low, edges[i]), min(high, edges[i + 1])) for i in under)
+        cuts = [(slice(a - edge, b - edge), slice(a - low, b - low)) for edge, a, b in shares]
+        spans.append(_Span(high - low, slice(start - low, stop - low), under, cuts))
+    return spans
+
+
 @single_threaded_blas
-def _map_window(block: np.ndarray, job: Any, block_id: tuple[int, ...] = ()) -> np.ndarray:
-    kernel, args, depths, chunks, bands, dtype = job.value
-    rows, columns = (
-        slice(depth * (index > 0), depth * (index > 0) + sizes[index])
-        for depth, sizes, index in zip(depths, chunks, block_id, strict=False)
-    )
-    values = block.compress(bands, axis=2)
-    absent = ~np.isfinite(values)
-    values[absent] = np.nan
-    missing = absent.sum(axis=2, dtype=np.int32)
-    result = kernel(Window(values, missing == 0, (rows, columns)), *args)
-    scored = missing[rows, columns, None] <= few_bands(values.shape[2])
-    return as_type(np.where(scored, result, np.nan), dtype)
+def _map_window(down: _Span, across: _Span, job: Any, *blocks: np.ndarray) -> np.ndarray:
+    kernel, args, bands, dtype = job.value
+    reuse_freed_memory()
+    values = np.empty((down.length, across.length, bands.sum()), np.float32)
+    for block, (rows, columns) in zip(blocks, product(down.cuts, across.cuts), strict=True):
+        part = block[rows[0], columns[0]]
+        values[rows[1], columns[1]] = part if bands.all() else part.compress(bands, axis=2)
+    present = np.isfinite(values)
+    complete, core = np.asarray(present.all(axis=2)), (down.core, across.core)
+    values[~complete] = np.where(present[~complete], values[~complete], np.nan)
+    unscored = ~complete[core]
+    unscored[unscored] = (~present[core][unscored]).sum(axis=1) > few_bands(values.shape[2])
+    result = np.asarray(kernel(Window(values, complete, core), *args))
+    result = np.require(result, np.result_type(result, np.float32), ["C", "W", "O"])
+    result[unscored] = np.nan
+    return as_type(result, dtype)
 
 
 def _on_padded(

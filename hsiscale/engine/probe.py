@@ -20,8 +20,16 @@ _FEWEST_TO_CALL_CONSTANT = 16
 def good_bands(cube: xr.DataArray) -> Bands:
     """The cube's bands, good unless flagged, constant, or missing in over a tenth of the pixels."""
     bands = Bands.of(cube)
+    if "vouched" in notes(cube.data) and bands.good.any():
+        return bands
     good, _ = _probe(cube, bands.good)
     return replace(bands, good=good)
+
+
+def vouched(cube: xr.DataArray) -> xr.DataArray:
+    """Marks a product whose flags need no probe, which would compute whole blocks for its rows."""
+    notes(cube.data)["vouched"] = True
+    return cube
 
 
 def typical_pixels(cube: xr.DataArray) -> np.ndarray:

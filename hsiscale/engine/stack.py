@@ -1,13 +1,15 @@
-"""Many flight lines as one long cube, so that any fit can span a campaign."""
+"""Joining cubes: end to end, so that a fit can span a campaign, or band after band."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
+import dask.array as da
 import numpy as np
 import xarray as xr
 
 from hsiscale.cube.bands import Bands
+from hsiscale.cube.grid import spatial_coords
 from hsiscale.engine.recipes import Recipe
 from hsiscale.engine.windows import Windows
 from hsiscale.errors import InputError
@@ -36,6 +38,26 @@ def stack(cubes: Sequence[xr.DataArray]) -> xr.DataArray:
     bands = replace(usual, good=np.logical_and.reduce([bands.good for bands in each]))
     values = Recipe.reading(_Stacked([Windows.of(cube) for cube in cubes]), Encoding()).lazy()
     return xr.DataArray(values, bands.coords(), ("y", "x", "band"), "campaign")
+
+
+def join_bands(cubes: Sequence[xr.DataArray]) -> xr.DataArray:
+    """The bands of cubes on the same pixels, unlabelled, with the first one's place and attributes.
+
+    Cubes of one source share its blocks, so a pass reads it once however many there are.
+    """
+    # The blocks of the most bands are the dearest to cut up, and the smallest.
+    chunks = max(cubes, key=lambda cube: cube.shape[2]).data.chunks[:2]
+    parts = [cube.data.rechunk((*chunks, -1)) for cube in cubes]
+    width = sum(part.shape[2] for part in parts)
+    values = da.map_blocks(
+        _join, *parts, chunks=(*chunks, (width,)), meta=np.empty((0, 0, 0), np.float32)
+    )
+    first = cubes[0]
+    return xr.DataArray(values, spatial_coords(first), first.dims, first.name, first.attrs)
+
+
+def _join(*blocks: np.ndarray) -> np.ndarray:
+    return np.concatenate(blocks, axis=2)
 
 
 @dataclass(frozen=True)

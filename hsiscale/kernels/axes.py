@@ -1,6 +1,10 @@
 """Principal axes and directions of plain arrays."""
 
+import warnings
+
 import numpy as np
+
+_MOST_STEPS = 100
 
 
 def principal_axes(pixels: np.ndarray, count: int) -> np.ndarray:
@@ -16,6 +20,55 @@ def leading_axes(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray
 
 def signed(axes: np.ndarray) -> np.ndarray:
     return axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
+
+
+def explaining(variances: np.ndarray, wanted: float) -> int:
+    """How many of these falling variances it takes to reach a total; all, if they never do."""
+    return min(int(np.searchsorted(variances.cumsum(), wanted)) + 1, len(variances))
+
+
+def sparse_axes(covariance: np.ndarray, count: int, size: int) -> np.ndarray:
+    """(band, count) unit directions of high variance, each with at most `size` weights."""
+    left, axes = covariance.copy(), np.zeros((len(covariance), count))
+    for axis in axes.T:
+        axis[:] = leading_axes(left, 1)[1][:, 0]
+        for kept in (8 * size, 4 * size, 2 * size, size):  # narrowing by stages finds better optima
+            support = np.empty(0, int)
+            for _ in range(_MOST_STEPS):
+                strongest = np.sort(np.argsort(-np.abs(left @ axis), kind="stable")[:kept])
+                if np.array_equal(strongest, support):
+                    break
+                support, axis[:] = strongest, 0
+                axis[support] = leading_axes(left[np.ix_(support, support)], 1)[1][:, 0]
+        shared = left @ axis
+        if (variance := axis @ shared) > 0:
+            left -= np.outer(shared, shared / variance)
+    return axes
+
+
+def independent_axes(white: np.ndarray, contrast: str = "logcosh") -> np.ndarray:
+    """FastICA's rotation of whitened (pixel, n) values, as columns, the least normal first.
+
+    The contrast "cube" seeks kurtosis. The search starts from the given axes, so needs no seed.
+    """
+    from sklearn.decomposition import FastICA  # slow to import
+    from sklearn.exceptions import ConvergenceWarning
+
+    solver = FastICA(
+        whiten=False, fun=contrast, w_init=np.eye(white.shape[1]), max_iter=300, tol=1e-7
+    )
+    with warnings.catch_warnings():
+        # Among components that are normal no rotation is best, so the search need not settle.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        sources = solver.fit_transform(white)
+    return solver.components_[np.argsort(-non_normality(sources))].T
+
+
+def non_normality(sources: np.ndarray) -> np.ndarray:
+    """`skewness^2 / 12 + kurtosis^2 / 48` of each standardised column (Jones and Sibson, 1987)."""
+    squares = np.square(sources)
+    skewness, kurtosis = (squares * sources).mean(axis=0), np.square(squares).mean(axis=0) - 3
+    return skewness**2 / 12 + kurtosis**2 / 48
 
 
 def flattened(pixels: np.ndarray, n: int) -> np.ndarray:

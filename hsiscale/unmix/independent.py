@@ -12,9 +12,9 @@ from hsiscale.endmembers.candidates import SAMPLE_SIZE, Candidates
 from hsiscale.engine import CubeLike, Op, Output, map_pixels
 from hsiscale.engine.threads import single_threaded_blas
 from hsiscale.errors import InputError
-from hsiscale.kernels.axes import leading_axes
+from hsiscale.kernels.axes import leading_axes, non_normality
 from hsiscale.kernels.vertices import atgp
-from hsiscale.reduce import Projection, project
+from hsiscale.reduce.projection import Projection, project
 from hsiscale.stats import statistics
 
 
@@ -61,8 +61,7 @@ def ica(cube: CubeLike, n: int, *, sample_size: int = SAMPLE_SIZE, seed: int = 0
         whiten=False, fun="cube", w_init=white[atgp(white, n)], max_iter=1000, tol=1e-8
     )
     sources = solver.fit_transform(white)
-    interest = (sources**3).mean(axis=0) ** 2 / 12 + ((sources**4).mean(axis=0) - 3) ** 2 / 48
-    filters = (solver.components_ @ axes.T)[np.argsort(-interest)]
+    filters = (solver.components_ @ axes.T)[np.argsort(-non_normality(sources))]
 
     stats = statistics(found.cube)
     good = stats.bands.good

@@ -151,7 +151,7 @@ save: shares
 def test_an_existing_product_stops_the_run_before_any_work(run, tmp_path, monkeypatch):
     (tmp_path / "out").mkdir()
     (tmp_path / "out/scores.tif").write_text("mine")
-    monkeypatch.delattr("hsiscale.reduce.statistics")
+    monkeypatch.delattr("hsiscale.reduce.principal.statistics")
     with pytest.raises(FileExistsError):
         run(PIPELINE)
     assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["mine"]

@@ -1,4 +1,4 @@
-"""Whitened components, as the input of detectors that look at a pixel's neighbours."""
+"""Whitened components, as the input of methods that look at a pixel's neighbours."""
 
 import numpy as np
 

@@ -1,0 +1,106 @@
+"""Features that are taken from one image at a time: a principal component, or a band."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import xarray as xr
+
+from hsiscale.cube.bands import over_all_bands
+from hsiscale.cube.options import check_count
+from hsiscale.engine import CubeLike, Output, Window, as_layers, good_bands, map_pixels
+from hsiscale.engine.products import on_bands_of
+from hsiscale.features.windows import band_names, map_tiles, named
+from hsiscale.reduce import pca
+from hsiscale.reduce.whitened import flagged_components
+from hsiscale.stats import statistics
+
+
+@dataclass(frozen=True)
+class Layers:
+    """The images to take features from."""
+
+    array: xr.DataArray
+    used: np.ndarray  # which of its bands they are
+    names: list[str]
+    spread: np.ndarray | None = None  # of components, whose first band flags the complete pixels
+
+    @classmethod
+    def of(cls, cube: CubeLike, n_components: int | None) -> Self:
+        """The good bands or, if there are more than `n_components`, that many components."""
+        if n_components is not None:
+            check_count("n_components", n_components, 1)
+        cube = as_layers(cube)
+        good = good_bands(cube).good
+        if n_components is None or good.sum() <= n_components:
+            return cls(cube, good, band_names(cube)[good].tolist())
+        model = pca(cube, n_components=n_components)
+        stats = model.statistics
+        loadings = over_all_bands(model.components[:, good] @ stats[good].covariance, good)
+        formula = partial(flagged_components, band_count=good.sum(), dtype=np.float32)
+        output = Output("components", dim="band", width=n_components + 1)
+        array = map_pixels(cube, formula, stats, loadings, bands=good, output=output)
+        names = [f"pca {number + 1}" for number in range(n_components)]
+        return cls(array, np.arange(n_components + 1) > 0, names, np.sqrt(model.variance))
+
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each one's mean and standard deviation over the whole cube."""
+        if self.spread is not None:
+            return np.zeros(len(self.spread)), self.spread
+        stats = statistics(self.array)[self.used]
+        return stats.mean, np.sqrt(np.diag(stats.covariance))
+
+    def features(
+        self,
+        method: str,
+        kernel: Callable[..., np.ndarray],
+        *args: Any,
+        kinds: Sequence[object],
+        radius: int,
+        each: Sequence[Sequence[Any]] = (),
+        fixed: bool = False,
+    ) -> xr.DataArray:
+        """The lazy product of `kernel(image, *own, *args)`, for one image after the other.
+
+        The image is float32 (y, x) with NaN for nodata, and the result is (y, x, kind). `own` is
+        the image's item from every list in `each`.
+        """
+        output = named(method, [f"{method}({name}, {k})" for name in self.names for k in kinds])
+        arguments = [(*(own[index] for own in each), *args) for index in range(len(self.names))]
+        is_flagged = self.spread is not None
+        return map_tiles(
+            self.array,
+            _of_each_image,
+            kernel,
+            arguments,
+            len(kinds),
+            is_flagged,
+            radius=radius,
+            bands=self.used | is_flagged,
+            output=on_bands_of(self.array, output) if is_flagged else output,
+            fixed=fixed,
+        )
+
+
+def _of_each_image(
+    window: Window,
+    kernel: Callable[..., np.ndarray],
+    arguments: list[tuple[Any, ...]],
+    count: int,
+    is_flagged: bool,
+) -> np.ndarray:
+    values, complete, core = window
+    if is_flagged:
+        values, complete = values[..., 1:], values[..., 0] == 1
+    out = np.full((*complete[core].shape, len(arguments), count), np.nan, np.float32)
+    for index, args in enumerate(arguments):
+        image = np.ascontiguousarray(values[..., index])
+        if complete[core].any():
+            out[:, :, index] = kernel(np.where(complete, image, np.nan), *args)[core]
+        # Pixels that lack a few bands are nobody's neighbours, so they need a run of their own.
+        out[~complete[core], index] = np.nan
+        if (lacking := (~complete & np.isfinite(image))[core]).any():
+            out[lacking, index] = kernel(image, *args)[core][lacking]
+    return out.reshape(*out.shape[:2], -1)

@@ -1,0 +1,66 @@
+"""Means and variances in square windows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+
+from hsiscale.cube.history import recorded
+from hsiscale.engine import CubeLike
+from hsiscale.features.layers import Layers
+from hsiscale.features.windows import check_width, scales
+from hsiscale.kernels.filters import box_mean
+
+
+@recorded
+def local_means(
+    cube: CubeLike, *, windows: int | Sequence[int] = (3, 7, 15), n_components: int | None = 20
+) -> xr.DataArray:
+    """The mean of the pixels with data in square windows of several widths.
+
+    Parameters
+    ----------
+    cube
+        The cube, (y, x, band), or an image (y, x).
+    windows
+        Odd widths in pixels.
+    n_components
+        A cube with more good bands is reduced to this many principal components, in the pass of
+        `statistics`. None keeps the bands.
+    """
+    widths = scales("windows", windows, check_width)
+    return Layers.of(cube, n_components).features(
+        "local_means", _means, widths, kinds=widths, radius=max(widths) // 2
+    )
+
+
+@recorded
+def local_variances(
+    cube: CubeLike, *, windows: int | Sequence[int] = (3, 7, 15), n_components: int | None = 20
+) -> xr.DataArray:
+    """The mean squared deviation of the pixels with data in square windows of several widths.
+
+    Parameters
+    ----------
+    cube
+        The cube, (y, x, band), or an image (y, x).
+    windows
+        Odd widths in pixels.
+    n_components
+        A cube with more good bands is reduced to this many principal components, in the pass of
+        `statistics`. None keeps the bands.
+    """
+    widths = scales("windows", windows, check_width)
+    return Layers.of(cube, n_components).features(
+        "local_variances", _variances, widths, kinds=widths, radius=max(widths) // 2
+    )
+
+
+def _means(image: np.ndarray, widths: list[int]) -> np.ndarray:
+    valid = np.isfinite(image)
+    return np.dstack([box_mean(image[..., None], valid, width // 2) for width in widths])
+
+
+def _variances(image: np.ndarray, widths: list[int]) -> np.ndarray:
+    exact = image.astype(np.float64)  # the difference cancels most digits
+    return (_means(np.square(exact), widths) - np.square(_means(exact, widths))).clip(min=0)

@@ -1,0 +1,87 @@
+"""Superpixels."""
+
+import math
+
+import numpy as np
+import xarray as xr
+
+from hsiscale.cube.history import recorded
+from hsiscale.cube.options import check_between, check_count
+from hsiscale.engine import CubeLike, Output, as_layers
+from hsiscale.features.windows import map_guided, smoothed, tile_shape
+from hsiscale.kernels.segments import segment_means, slic
+
+
+@recorded
+def superpixels(cube: CubeLike, *, size: int = 8, compactness: float = 0.5) -> xr.DataArray:
+    """Labels (y, x) of small uniform regions, by SLIC (Achanta et al., 2012).
+
+    SLIC runs on three principal components, within tiles of at most 200 pixels a side that
+    depend on the image's shape alone; no superpixel spans two. Nodata takes its nearest pixel's
+    values while it runs, and the label 0 afterwards. Labels are unique over the image, but not
+    consecutive. Fitting takes one pass, which it shares with `statistics`.
+
+    Parameters
+    ----------
+    cube
+        The cube, (y, x, band), or an image (y, x).
+    size
+        A superpixel's usual width in pixels.
+    compactness
+        The difference that counts as much as that width, in standard deviations of the first
+        component. More gives squarer superpixels.
+    """
+    _check(size, compactness)
+    cube = as_layers(cube)
+    output = Output("superpixels", {"long_name": "superpixel"}, dtype="int32")
+    labels = map_guided(cube, None, _labels, size, compactness, radius=0, output=output, fixed=True)
+    # Each tile has its own range of labels. SLIC merges regions under half of the usual area.
+    rows, columns = tile_shape(cube)
+    most = 4 * math.ceil(rows / size) * math.ceil(columns / size)
+    down, across = np.arange(cube.shape[0]) // rows, np.arange(cube.shape[1]) // columns
+    top = (down * (across[-1] + 1) * most).astype(np.int32)[:, None]
+    local = labels.data
+    return labels.copy(data=(local + top + (across * most).astype(np.int32)) * (local > 0))
+
+
+@recorded
+def superpixel_means(
+    cube: CubeLike, *, guide: CubeLike | None = None, size: int = 8, compactness: float = 0.5
+) -> xr.DataArray:
+    """Each pixel's good bands, averaged over its superpixel.
+
+    The superpixels are those that `superpixels` gives with the same options. Fitting takes the
+    pass of the guide's `statistics`.
+
+    Parameters
+    ----------
+    cube
+        The cube, (y, x, band), or an image (y, x).
+    guide
+        A cube or an image on the same pixels, to segment in place of the cube.
+    size
+        A superpixel's usual width in pixels.
+    compactness
+        As in `superpixels`. More gives squarer ones.
+    """
+    _check(size, compactness)
+    cube = as_layers(cube)
+    output = smoothed("superpixel_means", cube)
+    return map_guided(cube, guide, _means, size, compactness, radius=0, output=output, fixed=True)
+
+
+def _check(size: int, compactness: float) -> None:
+    check_count("size", size, 2, 128)
+    check_between("compactness", compactness, 0)
+
+
+def _labels(
+    _: np.ndarray, valid: np.ndarray, guide: np.ndarray, size: int, compactness: float
+) -> np.ndarray:
+    return slic(guide, valid, size, compactness)[..., None] + 1.0
+
+
+def _means(
+    values: np.ndarray, valid: np.ndarray, guide: np.ndarray, size: int, compactness: float
+) -> np.ndarray:
+    return segment_means(values, valid, slic(guide, valid, size, compactness))

@@ -1,0 +1,57 @@
+"""Several cubes of the same pixels as one."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import xarray as xr
+
+from hsiscale.cube.history import recorded
+from hsiscale.engine import CubeLike, as_layers, beside, good_bands, join_bands, vouched
+from hsiscale.engine.products import new_product
+from hsiscale.errors import InputError
+from hsiscale.features.windows import band_names, named
+
+
+@recorded
+def stack(
+    cubes: Sequence[CubeLike] | Mapping[str, CubeLike], *, names: Sequence[str] | None = None
+) -> xr.DataArray:
+    """The bands of several cubes, features, dates or images, one after the other.
+
+    The coordinate `feature` names each band, and there are no wavelengths. Bad bands stay, flagged.
+    Where any part has nodata, methods see a pixel that lacks those bands. The stack is computed
+    block by block, and parts that come from one cube read it once between them.
+
+    Parameters
+    ----------
+    cubes
+        Cubes (y, x, band) or images (y, x) on the same pixels: a list, or a mapping by name.
+    names
+        One for each, to go in front of its bands' names. Without any, parts whose bands would
+        have the same names are numbered.
+    """
+    if isinstance(cubes, Mapping):
+        cubes, names = list(cubes.values()), names or [str(name) for name in cubes]
+    if not isinstance(cubes, list | tuple) or not cubes:
+        raise InputError("stack takes a list of one or more cubes, or a mapping from their names.")
+    if names is not None and (
+        isinstance(names, str) or not len(set(names)) == len(names) == len(cubes)
+    ):
+        raise InputError(f"{len(cubes)} cubes need as many different names, not {names!r:.80}.")
+    parts = [as_layers(cube) for cube in cubes]
+    # Every part is held to one that has coordinates, if any has.
+    placed = max(parts, key=lambda part: len({"y", "x", "row", "column"} & set(part.coords)))
+    for number, part in enumerate(parts, 1):
+        beside(placed, part[..., :1], f"cube {number} of the stack")
+        if part.rio.crs and placed.rio.crs and part.rio.crs != placed.rio.crs:
+            raise InputError(f"cube {number} of the stack is in another coordinate system.")
+    own = [band_names(part).tolist() for part in parts]
+    if names is None and max(Counter(name for each in own for name in each).values()) > 1:
+        names = [str(number + 1) for number in range(len(parts))]
+    if names is not None:
+        own = [[f"{part}: {name}" for name in each] for part, each in zip(names, own, strict=True)]
+    good = np.concatenate([good_bands(part).good for part in parts])
+    output = named("stack", [name for each in own for name in each])
+    product = new_product(placed, join_bands(parts).data, output, np.ones(1, bool))
+    return vouched(product.assign_coords(good=("band", good)))

@@ -1,0 +1,152 @@
+"""What the features share: their tiles, their names and their guides."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from hsiscale.cube.bands import Bands
+from hsiscale.cube.options import check_count
+from hsiscale.engine import (
+    CubeLike,
+    Output,
+    Window,
+    as_layers,
+    beside,
+    good_bands,
+    join_bands,
+    map_pixels,
+    map_windows,
+    vouched,
+)
+from hsiscale.engine.blocks import few_bands
+from hsiscale.errors import InputError
+from hsiscale.reduce import pca
+from hsiscale.reduce.projection import project
+
+_TILE = 200
+_TILE_VALUES = 2**24
+_GUIDE_LAYERS = 3
+
+
+def tile_shape(cube: xr.DataArray, side: int = _TILE) -> tuple[int, int]:
+    """The image in equal parts of at most this side. Features that share them stack for free."""
+    rows, columns = (math.ceil(size / math.ceil(size / side)) for size in cube.shape[:2])
+    return rows, columns
+
+
+def map_tiles(
+    cube: xr.DataArray,
+    kernel: Callable[..., np.ndarray],
+    *args: Any,
+    radius: int,
+    bands: np.ndarray,
+    output: Output,
+    fixed: bool = False,
+) -> xr.DataArray:
+    """`map_windows` on tiles, which unless `fixed` are smaller for very many features."""
+    side = _TILE if fixed else min(_TILE, math.isqrt(_TILE_VALUES // output.width))
+    product = map_windows(
+        cube, kernel, *args, radius=radius, bands=bands, output=output, grid=tile_shape(cube, side)
+    )
+    return vouched(product)
+
+
+def band_names(cube: xr.DataArray) -> np.ndarray:
+    """What each band is called in the names of features."""
+    for coordinate in ("feature", "material"):
+        if coordinate in cube.coords:
+            return np.atleast_1d(cube[coordinate].values).astype(str)
+    wavelength, count = Bands.of(cube).wavelength, cube.shape[2]
+    if wavelength is not None and len(set(names := [f"{nm:g} nm" for nm in wavelength])) == count:
+        return np.array(names)
+    stem = cube.name if cube.attrs.get("long_name") == "component" else "band"
+    return np.array([f"{stem} {number + 1}" for number in range(count)])
+
+
+def named(method: str, names: Sequence[str]) -> Output:
+    """A cube of features, with their names in the coordinate `feature`."""
+    output = Output.per_band(method, Bands.parse(len(names)), long_name="feature")
+    return replace(output, coords={**output.coords, "feature": ("band", np.array(names))})
+
+
+def smoothed(method: str, cube: xr.DataArray) -> Output:
+    """The cube's good bands again, with their wavelengths, or else with names."""
+    bands = good_bands(cube)
+    if bands.wavelength is None:
+        output = named(method, [f"{method}({name})" for name in band_names(cube)[bands.good]])
+    else:
+        output = Output.per_band(method, bands[bands.good])
+    units = {key: cube.attrs[key] for key in ("units",) if key in cube.attrs}
+    return replace(output, attrs={**output.attrs, **units})
+
+
+def scales(name: str, values: Any, check: Callable[[str, Any], None]) -> list[Any]:
+    """One value or several, as a list of different ones that each pass the check."""
+    listed = list(values) if np.ndim(values) else [values]
+    for value in listed:
+        check(f"each of {name}", value)
+    if not listed or len(set(listed)) < len(listed):
+        raise InputError(f"{name} takes one or more different values, not {values!r:.60}.")
+    return listed
+
+
+def guide_layers(cube: xr.DataArray, guide: CubeLike | None = None) -> xr.DataArray:
+    """Up to three principal components of the guide, in the first one's standard deviations.
+
+    With one unit for all, components that are mostly noise stay small.
+    """
+    source = cube if guide is None else as_layers(guide)
+    beside(cube, source[..., :1], "the guide")  # refuses one on other pixels
+    good = good_bands(source).good
+    model = pca(source, n_components=min(_GUIDE_LAYERS, int(good.sum())))
+    model = replace(model, components=model.components / (np.sqrt(model.variance[0]) or 1))
+    output = Output("guide", dim="band", width=len(model.components))
+    return map_pixels(source, project, model, bands=good, output=output)
+
+
+def map_guided(
+    cube: xr.DataArray,
+    guide: CubeLike | None,
+    kernel: Callable[..., np.ndarray],
+    *args: Any,
+    radius: int,
+    output: Output,
+    fixed: bool = False,
+) -> xr.DataArray:
+    """The lazy product of `kernel(values, valid, guide, *args)`, which spans the whole window."""
+    layers, good = guide_layers(cube, guide), good_bands(cube).good
+    depth = layers.shape[2]
+    return map_tiles(
+        join_bands([cube, layers]),
+        _with_guide,
+        kernel,
+        depth,
+        args,
+        radius=radius,
+        bands=np.append(good, [True] * depth),
+        output=output,
+        fixed=fixed,
+    )
+
+
+def _with_guide(
+    window: Window, kernel: Callable[..., np.ndarray], depth: int, args: tuple[Any, ...]
+) -> np.ndarray:
+    values, guide = window.values[..., :-depth], window.values[..., -depth:]
+    result = kernel(values, window.complete, guide, *args)[window.core]
+    # The guide's layers must not count among the few bands that a pixel may lack.
+    lacking = ~window.complete[window.core]
+    missing = np.isnan(values[window.core][lacking]).sum(axis=1)
+    lacking[lacking] = missing > few_bands(values.shape[2])
+    result[lacking | np.isnan(guide[window.core][..., 0])] = np.nan
+    return result
+
+
+def check_width(name: str, width: int) -> None:
+    check_count(name, width, 3, 255)
+    if width % 2 == 0:
+        raise InputError(f"{name} is an odd number of pixels, not {width}.")

@@ -1,0 +1,156 @@
+"""The linear map that most reductions end in."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import xarray as xr
+
+from hsiscale.cube.bands import Bands, over_all_bands
+from hsiscale.cube.history import recorded
+from hsiscale.cube.model import Model
+from hsiscale.cube.options import check_count
+from hsiscale.engine import (
+    CubeLike,
+    Device,
+    Op,
+    Output,
+    RandomSample,
+    as_cube,
+    conform,
+    cube_on,
+    device_of,
+    good_bands,
+    map_pixels,
+    reduce,
+    sample,
+)
+from hsiscale.errors import InputError
+from hsiscale.kernels.linear import whitening_matrix
+from hsiscale.stats import MomentsOfPixels, Statistics, centred, statistics
+
+SAMPLE_SIZE = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Projection(Model, public_name="reduce.Projection"):
+    """A linear map from spectra to components: `(x - statistics.mean) @ components.T`.
+
+    `components` is (component, band), and zero for bad bands. `variance` is each component's
+    variance over the cube that the map was fitted on.
+    """
+
+    method: str
+    components: np.ndarray
+    variance: np.ndarray
+    statistics: Statistics
+
+    def __repr__(self) -> str:
+        return (
+            f"<Projection by {self.method} from {self.statistics.bands} to {len(self.components)}>"
+        )
+
+    @recorded
+    def transform(self, cube: CubeLike, *, device: Device = None) -> xr.DataArray:
+        """The components, as a cube with a band for each.
+
+        Parameters
+        ----------
+        cube
+            The cube that the model was fitted on, or another from a like sensor.
+        device
+            "cuda" to run on a GPU.
+        """
+        stats = self.statistics
+        output = Output.per_band(
+            self.method, Bands.parse(len(self.components)), long_name="component"
+        )
+        cube = cube_on(device, cube)
+        cube = cube_on(device_of(cube), conform(cube, stats.bands))
+        return map_pixels(cube, project, self, bands=stats.bands.good, output=output)
+
+    @recorded
+    def inverse_transform(self, cube: CubeLike) -> xr.DataArray:
+        """The spectra that components stand for, on the good bands: their best linear estimate.
+
+        After `pca` or `mnf` this is the inverse transform with the other components at zero.
+
+        Parameters
+        ----------
+        cube
+            Components, as `transform` gives them.
+        """
+        cube, stats = as_cube(cube), self.statistics
+        if cube.shape[2] != len(self.components):
+            raise InputError(
+                f"the model has {len(self.components)} components, and the cube {cube.shape[2]}."
+            )
+        own, weights = stats[stats.bands.good], self.components[:, stats.bands.good]
+        return map_pixels(
+            cube,
+            partial(_restore, own),
+            weights.T,
+            bands=np.ones(len(weights), bool),
+            output=Output.per_band(f"inverse_{self.method}", own.bands),
+        )
+
+    @recorded
+    def denoise(self, cube: CubeLike) -> xr.DataArray:
+        """The cube's good bands, with only what the components hold of them.
+
+        Parameters
+        ----------
+        cube
+            The cube that the model was fitted on, or another from a like sensor.
+        """
+        components = self.transform(cube)
+        kept = {k: v for k, v in components.attrs.items() if k == "bands_left_out"}
+        return self.inverse_transform(components).assign_attrs(kept)
+
+    def __getitem__(self, bands: np.ndarray) -> "Projection":
+        """The map from these bands alone: with any absent, the components' best linear estimate."""
+        stats, good = self.statistics[bands], np.flatnonzero(self.statistics.bands.good)
+        components = self.components[:, bands]
+        if len(bands) < len(good):
+            shared = self.components[:, good] @ self.statistics.covariance[np.ix_(good, bands)]
+            components = shared @ stats.whitening @ stats.whitening.T
+        return Projection(self.method, components, self.variance, stats)
+
+
+def project(pixels: Op, model: Projection) -> Op:
+    return Op(np.matmul, centred(pixels, model.statistics), model.components.T.astype(np.float32))
+
+
+def onto_axes(method: str, axes: np.ndarray, stats: Statistics) -> Projection:
+    """The projection on (good band, component) weights."""
+    good = stats.bands.good
+    variance = np.vecdot(axes.T, axes.T @ stats[good].covariance).clip(min=0)
+    return Projection(method, over_all_bands(axes.T, good), variance, stats)
+
+
+def component_count(cube: xr.DataArray, n_components: int | None, usual: int | None = None) -> int:
+    """The number asked for, or else the usual one if the cube has as many good bands."""
+    most = int(good_bands(cube).good.sum())
+    count = min(usual or most, most) if n_components is None else n_components
+    if not isinstance(count, int | np.integer) or not 1 <= count <= most:
+        raise InputError(
+            f"n_components is a whole number from 1 to the {most} good bands, not {count!r}."
+        )
+    return count
+
+
+def sample_with_statistics(
+    cube: xr.DataArray, size: int, seed: int
+) -> tuple[np.ndarray, Statistics]:
+    """Float64 (pixel, good band) spectra and the whole cube's statistics, from one pass."""
+    check_count("seed", seed, 0, 2**32 - 1)
+    reduce(cube, MomentsOfPixels(), RandomSample(size, seed))
+    return sample(cube, size, seed=seed).spectra.astype(np.float64), statistics(cube)
+
+
+def _restore(stats: Statistics, components: Op, axes: np.ndarray) -> Op:
+    shared = stats.covariance @ axes
+    whitening = whitening_matrix(np.zeros(axes.shape[1]), axes.T @ shared)
+    spectra = whitening @ (shared @ whitening).T
+    deviations = Op(np.matmul, components, spectra.astype(np.float32))
+    return Op(np.add, deviations, stats.mean.astype(np.float32))
