@@ -77,6 +77,33 @@ def convert(
 
 
 @app.command
+def quicklook(
+    source: str,
+    picture: str | None = None,
+    /,
+    *,
+    wavelengths: tuple[float, float, float] | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Draw a cube in colour, or a product with its scale or legend, as a PNG.
+
+    Parameters
+    ----------
+    source
+        A file in any supported format.
+    picture
+        The file to write; by default, the source's name with .png, in the current folder.
+    wavelengths
+        Those to show as red, green and blue, in nm; true colour by default.
+    overwrite
+        Replace the picture if it exists.
+    """
+    from hsiscale.cli.quicklook import write_quicklook
+
+    print(printable(write_quicklook(source, picture, wavelengths, overwrite=overwrite)))
+
+
+@app.command
 def run(
     pipeline: str,
     source: str,

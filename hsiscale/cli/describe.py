@@ -18,6 +18,8 @@ from hsiscale.errors import printable, unknown
 from hsiscale.io.files import as_path
 from hsiscale.pipeline.catalogue import Function, all_steps, model_methods, options_of
 from hsiscale.pipeline.files import declared_parameters, ready_pipelines, sections
+from hsiscale.pipeline.record import describe
+from hsiscale.pipeline.resume import REPORT
 
 
 def describe_file(path: str) -> str:
@@ -68,19 +70,10 @@ def _grid_facts(array: xr.DataArray) -> dict[str, str]:
 def describe_run(record: Mapping[str, Any], output: str) -> str:
     if record["status"] == "already done":
         return f"Nothing to do: {printable(output)} holds these products already."
-    products = {}
-    for name, product in record["products"].items():
-        notes = [_shape(product.get("shape", {}))]
-        if left_out := product.get("bands_left_out"):
-            notes.append(f"{len(left_out)} bands left out")
-        pixels = product.get("pixels", {})
-        notes += [
-            f"{pixels[kind]:,} {kind} pixels" for kind in ("partial", "nodata") if pixels.get(kind)
-        ]
-        products[name] = "; ".join(notes)
-    return (
-        f"Wrote to {printable(output)} in {record['timings']['total']:.1f} s:\n{_table(products)}"
-    )
+    products = {name: "; ".join(describe(each)) for name, each in record["products"].items()}
+    products[REPORT] = "pictures of them all"
+    seconds = record["timings"]["total"]
+    return f"Wrote to {printable(output)} in {seconds:.1f} s:\n{_table(products)}"
 
 
 def describe_campaign(record: Mapping[str, Any]) -> str:

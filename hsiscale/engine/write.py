@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, product
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
@@ -15,6 +15,7 @@ from dask.tokenize import tokenize
 
 from hsiscale.engine.blocks import Chain, run_chains
 from hsiscale.engine.inputs import recipe_for
+from hsiscale.engine.overviews import Patch, View
 from hsiscale.engine.passes import Journal, remembering
 from hsiscale.engine.recipes import Recipe
 from hsiscale.engine.schedule import block_tasks, run_each, run_pass
@@ -82,25 +83,34 @@ def placeholder(shape: Sequence[int], dtype: np.dtype) -> da.Array:
     return da.empty(tuple(shape), dtype=dtype, chunks=-1)
 
 
+class Written(NamedTuple):
+    """What a pass has learned, by the position of the outflow or the view."""
+
+    pixels: dict[int, Counter[str]]  # complete, partial and nodata, for products of pixel maps
+    patches: dict[int, list[Patch]]
+
+
 def write(
-    outflows: Sequence[Outflow], sinks: Sequence[Sink], journal: Journal | None
-) -> list[Counter[str]]:
+    outflows: Sequence[Outflow],
+    sinks: Sequence[Sink],
+    journal: Journal | None,
+    views: Sequence[tuple[xr.DataArray, View]] = (),
+) -> tuple[list[Counter[str]], list[np.ndarray]]:
     """Send each outflow's blocks to its sink in one pass, but for those that the journal has.
 
-    Returns, for each product of a pixel map, how many pixels were complete, partial and nodata.
+    Returns each outflow's counts of pixels, and the cells of each view, made in the same pass.
     """
+    flows = [*outflows, *(Outflow.of(array) for array, _ in views)]
+    takers: list[Sink | View] = [*sinks, *(view for _, view in views)]
     by_source: dict[object, list[int]] = defaultdict(list)
-    for index, outflow in enumerate(outflows):
-        by_source[outflow.recipe.stored.name, outflow.recipe.encoding].append(index)
+    for index, flow in enumerate(flows):
+        by_source[flow.recipe.stored.name, flow.recipe.encoding].append(index)
     kept, tasks, skipped = journal.names() if journal else set(), [], []
     for indices in by_source.values():
-        recipe = outflows[indices[0]].recipe
-        copies = [sinks[i] for i in indices if outflows[i].is_copy]
-        products = {
-            i: (outflows[i].recipe.chain, sinks[i]) for i in indices if not outflows[i].is_copy
-        }
+        recipe = flows[indices[0]].recipe
+        uses = {i: _Use(flows[i].recipe.chain, flows[i].is_copy, takers[i]) for i in indices}
         name = "-".join([tokenize(indices, recipe.stored.chunksize)[:12], "{}", "{}"])
-        work = partial(_write_block, recipe.encoding, copies, products, journal, name)
+        work = partial(_write_block, recipe.encoding, uses, journal, name)
         corners = product(
             *(accumulate(sizes[:-1], initial=0) for sizes in recipe.stored.chunks[:2])
         )
@@ -114,43 +124,58 @@ def write(
         for first in range(0, len(skipped), _RECALLS_A_TASK)
     ]
     with remembering(None):  # blocks are kept one by one
-        totals = _total(
-            [
-                *run_each(partial(_recall, journal), batches),
-                run_pass(tasks, _total, "writing") if tasks else Counter(),
-            ]
-        )
-    return [
-        Counter({kind: n for (i, kind), n in totals.items() if i == index})
-        for index in range(len(sinks))
+        parts = run_each(partial(_recall, journal), batches)
+        total = _total([*parts, run_pass(tasks, _total, "writing")] if tasks else parts)
+    return [total.pixels[index] for index in range(len(sinks))], [
+        view.assembled(array, total.patches[index])
+        for index, (array, view) in enumerate(views, len(sinks))
     ]
+
+
+class _Use(NamedTuple):
+    chain: Chain
+    is_copy: bool
+    taker: Sink | View
+
+    @property
+    def takes_stored(self) -> bool:
+        """A view decodes only the little that it keeps."""
+        return not self.chain if isinstance(self.taker, View) else self.is_copy
 
 
 def _write_block(
     encoding: Encoding,
-    copies: list[Sink],
-    products: dict[int, tuple[Chain, Sink]],
+    uses: dict[int, _Use],
     journal: Journal | None,
     name: str,
     stored: np.ndarray,
     row: int,
     column: int,
-) -> Counter[tuple[int, str]]:
-    for sink in copies:
-        sink(to_host(stored), row, column)
-    counts: Counter[tuple[int, str]] = Counter()
-    results = run_chains(stored, encoding, [chain for chain, _ in products.values()])
-    for (index, (_, sink)), result in zip(products.items(), results, strict=True):
-        sink(result.values, row, column)
-        counts.update({(index, kind): count for kind, count in result.pixels.items()})
+) -> Written:
+    chains = {index: use.chain for index, use in uses.items() if not use.takes_stored}
+    results = dict(zip(chains, run_chains(stored, encoding, list(chains.values())), strict=True))
+    written = Written({index: result.pixels for index, result in results.items()}, {})
+    for index, (_, _, taker) in uses.items():
+        block = results[index].values if index in results else to_host(stored)
+        if isinstance(taker, View):
+            packing = None if index in results else encoding
+            written.patches[index] = [taker.patch(packing, block, row, column)]
+        else:
+            taker(block, row, column)
     if journal:
-        journal.keep(name.format(row, column), counts)
-    return counts
+        journal.keep(name.format(row, column), written)
+    return written
 
 
-def _recall(journal: Any, names: list[str]) -> Counter[tuple[int, str]]:
+def _recall(journal: Any, names: list[str]) -> Written:
     return _total([journal.recall(name) for name in names])
 
 
-def _total(parts: Sequence[Counter[tuple[int, str]]]) -> Counter[tuple[int, str]]:
-    return sum(parts, Counter())
+def _total(parts: Sequence[Written]) -> Written:
+    total = Written(defaultdict(Counter), defaultdict(list))
+    for part in parts:
+        for index, counts in part.pixels.items():
+            total.pixels[index] += counts
+        for index, patches in part.patches.items():
+            total.patches[index] += patches
+    return total

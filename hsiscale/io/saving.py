@@ -2,7 +2,7 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import chain
@@ -18,6 +18,7 @@ import xarray as xr
 from hsiscale.cube.library import is_library
 from hsiscale.cube.model import Model
 from hsiscale.engine.inputs import PACKING_ATTRS, as_image
+from hsiscale.engine.overviews import View
 from hsiscale.engine.passes import Journal
 from hsiscale.engine.schedule import run_each
 from hsiscale.engine.write import Outflow, Sink, write
@@ -105,10 +106,12 @@ def build(
     *,
     interleave: str | None = None,
     journal: Journal | None = None,
-) -> dict[Location, Counter[str]]:
+    views: Sequence[tuple[xr.DataArray, View]] = (),
+) -> tuple[dict[Location, Counter[str]], list[np.ndarray]]:
     """Write each result's files on the stage, all images in one pass.
 
-    Returns, for each image, how many pixels were complete, partial and nodata.
+    Returns, for each image, how many pixels were complete, partial and nodata; and the cells of
+    each view, made in the same pass.
     """
     if repeated := [file for file, count in Counter(chain(*targets.values())).items() if count > 1]:
         raise InputError(f"two of the outputs would both write {repeated[0]}.")
@@ -140,8 +143,8 @@ def build(
                     sinks.append(
                         finishing.enter_context(writing(array, images[path], files, interleave))
                     )
-        counts = write(list(images.values()), sinks, journal) if images else []
-        return dict(zip(images, counts, strict=True))
+        counts, cells = write(list(images.values()), sinks, journal, views)
+        return dict(zip(images, counts, strict=True)), cells
 
 
 def _write_small(result: Any, path: Location, files: list[Location]) -> None:

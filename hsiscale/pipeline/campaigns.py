@@ -23,7 +23,8 @@ from hsiscale.pipeline.checking import make_plan
 from hsiscale.pipeline.lines import MOSAIC_FOLDER, find_lines
 from hsiscale.pipeline.plan import CAMPAIGN, INPUT
 from hsiscale.pipeline.record import summary
-from hsiscale.pipeline.resume import Output, Record, Save
+from hsiscale.pipeline.report import Report, index_page
+from hsiscale.pipeline.resume import REPORT, Output, Record, Save
 from hsiscale.pipeline.runner import Job, line_identity
 
 _SMALL_LINE_VALUES = 2**28
@@ -78,7 +79,7 @@ def campaign(
             raise unknown("image to mosaic", name, saved)
     summary_file = folder / "campaign.json"
     is_own = summary_file.is_file() and b'"format_version"' in first_bytes(summary_file, 30)
-    check_free([summary_file], overwrite=overwrite or is_own)
+    check_free([summary_file, folder / REPORT], overwrite=overwrite or is_own)
     job = Job.of(plan, overwrite)
     failures: Record = {}
     if plan.steps_without(INPUT) != plan.steps_without(INPUT, CAMPAIGN):
@@ -95,6 +96,8 @@ def campaign(
         "failed": len(lines) - len(done),
     }
     write_whole(summary_file, json.dumps(record, indent=2).encode())
+    index = index_page(plan.file.stem, record, MOSAIC_FOLDER if mosaic and done else None)
+    write_whole(folder / REPORT, index.encode(errors="replace"))
     if len(done) == len(lines):
         remove(folder / _FITS_FOLDER)
     if mosaic and done:
@@ -201,12 +204,14 @@ def _mosaic(names: Sequence[str], done: Record, folder: Location) -> None:
     paths = [in_folder(target, name) for name in names]
     output = Output(target, paths, identity(names, [each["fingerprint"] for each in done.values()]))
 
-    def make(save: Save) -> Record:
+    def make(save: Save) -> tuple[Record, str]:
         products = {
             path: io.mosaic([io.open(folder / line / path.name) for line in done]) for path in paths
         }
-        save(products)
+        report = Report({path.name: each for path, each in products.items()})
+        _, cells = save(products, report.views)
         described = {path.name: summary(product, None) for path, product in products.items()}
-        return {"format_version": FORMAT_VERSION, "lines": list(done), "products": described}
+        record = {"format_version": FORMAT_VERSION, "lines": list(done), "products": described}
+        return record, report.page(record, cells, {})
 
     output.produce(make, overwrite=not output.finished() and (target / "run.json").is_file())

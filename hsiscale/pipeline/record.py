@@ -96,6 +96,17 @@ def summary(result: object, counts: Mapping[str, int] | None) -> dict[str, Any]:
     }
 
 
+def describe(summary: Mapping[str, Any]) -> list[str]:
+    """A product's summary, in words."""
+    notes = [", ".join(f"{dim}: {size}" for dim, size in summary.get("shape", {}).items())]
+    if left_out := summary.get("bands_left_out"):
+        notes.append(f"{len(left_out)} bands left out")
+    pixels = summary.get("pixels", {})
+    return notes + [
+        f"{pixels[kind]:,} {kind} pixels" for kind in ("partial", "nodata") if pixels.get(kind)
+    ]
+
+
 @functools.cache
 def _versions() -> dict[str, str]:
     return {"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}}

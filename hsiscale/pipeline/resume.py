@@ -5,10 +5,15 @@ import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import xarray as xr
+
 from hsiscale.engine.identity import identity
+from hsiscale.engine.overviews import View
 from hsiscale.engine.passes import remembering
 from hsiscale.io.files import Location, inside, remove, write_whole
 from hsiscale.io.journal import Journal
@@ -18,10 +23,15 @@ from hsiscale.io.saving import Savable, build, destinations
 from hsiscale.io.staging import Stage, check_free
 
 WORK_FOLDER = ".hsiscale"
+REPORT = "report.html"
 
 Record = dict[str, Any]
-# Takes the results by path, and returns each image's counts of pixels.
-Save = Callable[[Mapping[Location, Savable]], Mapping[Location, Mapping[str, int]]]
+Views = Sequence[tuple[xr.DataArray, View]]
+Saved = tuple[Mapping[Location, Mapping[str, int]], list[np.ndarray]]
+# Takes the results by path and views of them; returns counts of pixels, and each view's cells.
+Save = Callable[[Mapping[Location, Savable], Views], Saved]
+# Fits what it needs, saves the results, and returns the record and the report.
+Make = Callable[[Save], tuple[Record, str]]
 
 
 @dataclass(frozen=True)
@@ -37,8 +47,7 @@ class Output:
         record = self._own_record()
         return record if record and not self._missing() else None
 
-    def produce(self, make: Callable[[Save], Record], *, overwrite: bool) -> Record:
-        """`make` fits what it needs, saves the results, and returns the record."""
+    def produce(self, make: Make, *, overwrite: bool) -> Record:
         if not overwrite and not inside(self._work) and (record := self.finished()):
             return record | {"status": "already done"}
         with locked(self._work) as check_lock:
@@ -50,7 +59,7 @@ class Output:
                 is_own = not overwrite and self._own_record() is not None
                 wanted = (self._missing() if is_own else []) or self.paths
                 targets = {path: destinations(path) for path in wanted}
-                files = [file for each in targets.values() for file in each]
+                files = [*chain(*targets.values()), self.folder / REPORT]
                 check_free([*files, self._record_path], overwrite=overwrite or is_own)
                 stage = stage or self._new_stage()
                 ready = {
@@ -85,17 +94,20 @@ class Output:
 
     def _build(
         self,
-        make: Callable[[Save], Record],
+        make: Make,
         stage: Stage,
         targets: Mapping[Location, list[Location]],
     ) -> Record:
         blocks = Journal(stage.folder / "blocks" / identity([path.name for path in targets]))
 
-        def save(results: Mapping[Location, Savable]) -> Mapping[Location, Mapping[str, int]]:
-            return build({path: results[path] for path in targets}, targets, stage, journal=blocks)
+        def save(results: Mapping[Location, Savable], views: Views) -> Saved:
+            wanted = {path: results[path] for path in targets}
+            return build(wanted, targets, stage, journal=blocks, views=views)
 
         with remembering(Journal(stage.folder / "fits")):
-            return make(save) | {"fingerprint": self.fingerprint, "status": "done"}
+            record, report = make(save)
+        write_whole(stage.place_of(self.folder / REPORT), report.encode(errors="replace"))
+        return record | {"fingerprint": self.fingerprint, "status": "done"}
 
     def _publish(self, stage: Stage) -> Record:
         """The record goes first and comes last, so it never vouches for a mix of products."""

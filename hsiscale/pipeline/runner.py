@@ -15,6 +15,7 @@ from hsiscale.io.saving import in_folder
 from hsiscale.pipeline.checking import make_plan
 from hsiscale.pipeline.plan import CAMPAIGN, INPUT, Plan
 from hsiscale.pipeline.record import Recorder
+from hsiscale.pipeline.report import Report
 from hsiscale.pipeline.resume import Output, Record, Save
 
 
@@ -29,7 +30,8 @@ def run(
 ) -> Record:
     """Run a pipeline on a cube, and return the record that is also written to `run.json`.
 
-    A run that was cut short resumes, and one that has finished is not repeated.
+    `report.html` shows the results. A run that was cut short resumes, and one that has finished
+    is not repeated.
 
     Parameters
     ----------
@@ -85,7 +87,7 @@ class Job:
             cube = io.open(source)
             output = self.output_for(cube, source, folder)
 
-            def make(save: Save) -> Record:
+            def make(save: Save) -> tuple[Record, str]:
                 results = {INPUT: cube, CAMPAIGN: cube, **self.results}
                 for step in self.plan.steps:
                     if step.name not in results:
@@ -93,7 +95,10 @@ class Job:
                             results[step.name] = step.run(results)
                 saved = zip(output.paths, self.plan.saves.values(), strict=True)
                 products = {path: result.among(results) for path, result in saved}
-                return recorder.finished(cube, products, save(products))
+                report = Report({path.name: each for path, each in products.items()}, cube)
+                counts, cells = save(products, report.views)
+                record = recorder.finished(cube, products, counts)
+                return record, report.page(record, cells, results)
 
             return output.produce(make, overwrite=self.overwrite)
 

@@ -1,0 +1,133 @@
+"""What to keep of an image and how to colour it, decided from what it says of itself."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from hsiscale.cube.bands import Bands
+from hsiscale.cube.labels import class_attrs, class_colours
+from hsiscale.cube.library import material_names
+from hsiscale.engine.overviews import Keeping, View
+from hsiscale.errors import InputError
+from hsiscale.pictures import painting
+from hsiscale.pictures.painting import Picture, Scale
+
+TRUE_COLOUR = (640.0, 550.0, 465.0)
+MOST_LAYERS = 16
+
+_CELLS = 360_000  # in a picture; layers that are shown side by side have a sixth each
+_NEAR = 60.0  # nm from the wavelength asked for
+_MOST_CLASSES = 4096
+_DISTANCES = ("spectral angle", "spectral information divergence", "SID times tan(SAM)")
+
+
+class Sketch(NamedTuple):
+    """A view to take of an image, and how its cells then become pictures."""
+
+    view: View
+    paint: Callable[[np.ndarray], Iterator[Picture]]
+    is_layered: bool = False  # whether each of the view's layers is a picture of its own
+
+
+def sketch_of(array: xr.DataArray) -> Sketch:
+    """For an image with the dimensions y, x and perhaps a third."""
+    layers = array.size // (array.sizes["y"] * array.sizes["x"])
+    if layers == 1 and ("class_names" in array.attrs or array.dtype.kind == "b"):
+        return of_classes(array)
+    if "band" in array.dims and "material" not in array.coords and layers > 2:
+        return in_colour(array, Bands.of(array))
+    return of_values(array)
+
+
+def in_colour(cube: xr.DataArray, bands: Bands, wanted: Sequence[float] | None = None) -> Sketch:
+    """True colour, or else three bands spread over the range, or the first three components."""
+    usable = bands.good.copy()
+    if bands.wavelength is not None:
+        usable[[k for k in np.ravel(cube.attrs.get("bands_left_out", [])) if k < len(usable)]] = (
+            False
+        )
+    good = np.flatnonzero(usable if usable.any() else ~usable)
+    if bands.wavelength is None:
+        if wanted is not None:
+            raise InputError("the cube has no wavelengths to choose its bands by.")
+        is_ordered = cube.attrs.get("long_name") == "component" or len(good) <= 3
+        chosen = np.resize(
+            good[:3] if is_ordered else good[len(good) * np.array([3, 2, 1]) // 4], 3
+        )
+        title = "Bands {}, {} and {} as red, green and blue".format(*(chosen + 1))
+    else:
+        centres = bands.wavelength[good]
+        distances = np.abs(centres[:, None] - (TRUE_COLOUR if wanted is None else wanted))
+        is_covered = distances.min(axis=0).max() <= _NEAR
+        if not is_covered and wanted is not None:
+            raise InputError(f"the cube's {bands[good]} have none near each of {list(wanted)} nm.")
+        if not is_covered:
+            distances = np.abs(centres[:, None] - np.nanpercentile(centres, [85, 50, 15]))
+        chosen = good[distances.argmin(axis=0)]
+        kind = "True" if is_covered and wanted is None else "False"
+        title = "{} colour: {:.0f}, {:.0f} and {:.0f} nm".format(kind, *bands.wavelength[chosen])
+    view = View.of(cube, chosen.tolist(), "corner", _CELLS)
+    return Sketch(view, lambda cells: iter([Picture(title, painting.stretched(cells), view.step)]))
+
+
+def of_classes(labels: xr.DataArray) -> Sketch:
+    """A map of two classes keeps every pixel of the second in view: it is what was looked for."""
+    is_mask = labels.dtype.kind == "b" or len(labels.attrs.get("class_names", ())) in (2, 3)
+    view = View.of(labels, [0], "highest" if is_mask else "corner", _CELLS)
+
+    def paint(cells: np.ndarray) -> Iterator[Picture]:
+        found = np.nan_to_num(cells[..., 0]).astype(np.int64)
+        if not 0 <= found.min() <= found.max() < _MOST_CLASSES:
+            raise InputError(f"labels to show run from 0 to at most {_MOST_CLASSES - 1}.")
+        names = [str(name) for name in labels.attrs.get("class_names", ())]
+        names += map(str, range(len(names), found.max() + 1))
+        spare = class_colours(xr.DataArray(attrs=class_attrs(names)))
+        colours = (own := class_colours(labels)) + spare[len(own) :]
+        present = np.flatnonzero(np.bincount(found.ravel()))
+        legend = {names[k]: "#" + bytes(colours[k]).hex() for k in present if k}
+        yield Picture("", painting.in_classes(found, colours), view.step, legend=legend)
+
+    return Sketch(view, paint)
+
+
+def of_values(array: xr.DataArray) -> Sketch:
+    """Scores keep the best pixel of each cell. Amounts keep one pixel, on a plain scale."""
+    meaning, units = str(array.attrs.get("long_name", "")), array.attrs.get("units", "1")
+    label = meaning if units == "1" else f"{meaning} ({units})"
+    count = array.size // (array.sizes["y"] * array.sizes["x"])
+    names = (
+        material_names(array) if "material" in array.coords else [f"{k + 1}" for k in range(count)]
+    )
+    names = names[:MOST_LAYERS] if array.ndim == 3 else [""]
+    lowest = meaning in _DISTANCES
+    is_amount = not lowest and ("abundance" in meaning.split()[:1] or "units" in array.attrs)
+    keeping: Keeping = "corner" if is_amount else "lowest" if lowest else "highest"
+    view = View.of(array, range(len(names)), keeping, _CELLS // min(len(names), 6))
+    scaling = (
+        partial(_amounts, meaning)
+        if is_amount
+        else partial(painting.scale_for_scores, lowest=lowest)
+    )
+
+    def paint(cells: np.ndarray) -> Iterator[Picture]:
+        scale = replace(scaling(cells), label=label)  # one for all layers, so that they compare
+        for name, layer in zip(names, np.moveaxis(cells, 2, 0), strict=True):
+            marked = view.step > 1 and keeping != "corner"
+            yield Picture(
+                name, painting.on_scale(layer, scale, mark_peaks=marked), view.step, scale
+            )
+
+    return Sketch(view, paint, is_layered=True)
+
+
+def _amounts(meaning: str, values: np.ndarray) -> Scale:
+    low, high = painting.percentiles(values, 1, 99)
+    if meaning == "abundance":
+        return Scale(0, 1, painting.AMOUNT)
+    if low < 0 < high:
+        return Scale(-max(-low, high), max(-low, high), painting.SIGNED)
+    return Scale(low, high, painting.AMOUNT)
