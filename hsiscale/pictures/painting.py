@@ -105,10 +105,3 @@ def stretched(channels: np.ndarray) -> Image.Image:
         low, high = percentiles(values, 2, 98)
         out[..., index] = np.nan_to_num(255 * Scale(low, high, ()).position(values))
     return Image.fromarray(out)
-
-
-def in_classes(labels: np.ndarray, colours: Sequence[tuple[int, ...]]) -> Image.Image:
-    """`colours` are listed by label. Label 0 is left clear."""
-    table = np.array([(*colour, 255) for colour in colours], np.uint8)
-    table[0] = 0
-    return Image.fromarray(table[labels])

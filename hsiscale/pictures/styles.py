@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
+from PIL import Image
 
 from hsiscale.cube.bands import Bands
 from hsiscale.cube.labels import class_attrs, class_colours
@@ -21,7 +23,7 @@ MOST_LAYERS = 16
 
 _CELLS = 360_000  # in a picture; layers that are shown side by side have a sixth each
 _NEAR = 60.0  # nm from the wavelength asked for
-_MOST_CLASSES = 4096
+_MOST_IN_LEGEND = 60
 _DISTANCES = ("spectral angle", "spectral information divergence", "SID times tan(SAM)")
 
 
@@ -80,16 +82,19 @@ def of_classes(labels: xr.DataArray) -> Sketch:
     view = View.of(labels, [0], "highest" if is_mask else "corner", _CELLS)
 
     def paint(cells: np.ndarray) -> Iterator[Picture]:
-        found = np.nan_to_num(cells[..., 0]).astype(np.int64)
-        if not 0 <= found.min() <= found.max() < _MOST_CLASSES:
-            raise InputError(f"labels to show run from 0 to at most {_MOST_CLASSES - 1}.")
-        names = [str(name) for name in labels.attrs.get("class_names", ())]
-        names += map(str, range(len(names), found.max() + 1))
-        spare = class_colours(xr.DataArray(attrs=class_attrs(names)))
-        colours = (own := class_colours(labels)) + spare[len(own) :]
-        present = np.flatnonzero(np.bincount(found.ravel()))
-        legend = {names[k]: "#" + bytes(colours[k]).hex() for k in present if k}
-        yield Picture("", painting.in_classes(found, colours), view.step, legend=legend)
+        present, found = np.unique(
+            np.nan_to_num(cells[..., 0]).astype(np.int64), return_inverse=True
+        )
+        names, own = labels.attrs.get("class_names", ()), class_colours(labels)
+        spare = class_colours(xr.DataArray(attrs=class_attrs([""] * (len(present) + 1))))[1:]
+        colours = [own[k] if 0 <= k < len(own) else spare[i] for i, k in enumerate(present)]
+        legend = {
+            str(names[k] if k < len(names) else k): "#" + bytes(colour).hex()
+            for k, colour in islice(zip(present, colours, strict=True), _MOST_IN_LEGEND)
+            if k > 0
+        }
+        table = np.column_stack([colours, np.full(len(present), 255)]) * (present > 0)[:, None]
+        yield Picture("", Image.fromarray(table.astype(np.uint8)[found]), view.step, legend=legend)
 
     return Sketch(view, paint)
 

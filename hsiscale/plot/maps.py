@@ -23,8 +23,6 @@ from hsiscale.pictures import Picture, Scale, Sketch, folded, in_colour, sketch_
 from hsiscale.pictures.styles import of_classes, of_values
 from hsiscale.plot.canvas import axes_for, literal
 
-_MOST_IN_LEGEND = 60
-
 
 def image(data: CubeLike, *, ax: Axes | None = None) -> Any:
     """Any cube or product, as a run's report would show it.
@@ -127,7 +125,7 @@ def _show(array: xr.DataArray, sketch: Sketch, ax: Axes | None) -> Any:
             panel.set_axis_off()
     if scale := pictures[0].scale:
         _colour_bar(panels, scale)
-    if legend := list(pictures[0].legend.items())[:_MOST_IN_LEGEND]:
+    if legend := list(pictures[0].legend.items()):
         patches = [Patch(color=colour) for _, colour in legend]
         names, columns = [literal(name) for name, _ in legend], math.ceil(len(legend) / 20)
         panels[0].legend(

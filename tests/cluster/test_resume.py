@@ -18,6 +18,7 @@ from hsiscale.cli import main
 from hsiscale.io.lock import locked
 from hsiscale.io.remote import Url
 from tests.cluster.conftest import PRODUCTS
+from tests.pipeline.reports import pictures_in
 
 CHANGES = [
     (Path, "rename"),
@@ -104,7 +105,8 @@ def test_only_what_is_missing_is_redone_and_a_finished_run_does_nothing(survey, 
     assert statistics["blocks"] == 0
     assert 0 < writing["blocks"] <= 3
     survey.check(tmp_path)
-    assert sorted(path.stem for path in tmp_path.iterdir()) == sorted([*PRODUCTS, "members", "run"])
+    assert {path.stem for path in tmp_path.iterdir()} == {*PRODUCTS, "members", "run", "report"}
+    np.testing.assert_equal(pictures_in(tmp_path), pictures_in(survey.calm))
     before = {path: path.stat().st_mtime_ns for path in [tmp_path, *tmp_path.rglob("*")]}
     assert main(survey.arguments(survey.header, tmp_path)) == 0
     assert before == {path: path.stat().st_mtime_ns for path in before}
@@ -173,7 +175,7 @@ def test_a_silent_holder_on_another_machine_loses_the_lock(tmp_path):
 @pytest.fixture
 def small_disk(tmp_path):
     mounted = shutil.which("mount") and subprocess.run(
-        ["mount", "-t", "tmpfs", "-o", "size=5m", "tmpfs", tmp_path], capture_output=True
+        ["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", tmp_path], capture_output=True
     )
     if not mounted or mounted.returncode:
         pytest.skip("making a small disk needs the right to mount")
@@ -187,7 +189,7 @@ def test_a_full_disk_is_named_and_leaves_earlier_results_whole(survey, small_dis
     assert main(again) == 1
     assert "the disk is full" in capsys.readouterr().err
     survey.check(small_disk)
-    subprocess.run(["mount", "-o", "remount,size=20m", small_disk], check=True)
+    subprocess.run(["mount", "-o", "remount,size=25m", small_disk], check=True)
     assert main(again) == 0
     assert (
         json.loads((small_disk / "run.json").read_text())["products"]["pca.zarr"]["shape"]["band"]

@@ -138,7 +138,13 @@ def _data_url(image: Image.Image) -> str:
 
 def _cell(value: Any) -> str:
     if isinstance(value, float | np.floating):
-        return "" if np.isnan(value) else f"{value:,.0f}" if abs(float(value)) >= 1e4 else f"{value:.4g}"
+        return (
+            ""
+            if np.isnan(value)
+            else f"{value:,.0f}"
+            if abs(float(value)) >= 1e4
+            else f"{value:.4g}"
+        )
     return f"{value:,}" if pd.api.types.is_integer(value) else str(value)
 
 
