@@ -5,10 +5,63 @@
 
 import colorsys
 from collections.abc import Iterable, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
+
+from hsiscale.errors import InputError
+
+_LARGEST_LABEL = 2**16 - 1
+_MOST_CLASSES = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """The labels that a model tells apart, rising, with the name and colour of each."""
+
+    labels: np.ndarray
+    names: list[str]
+    colors: list[str]
+
+    @classmethod
+    def of(cls, image: xr.DataArray, labels: Iterable[int]) -> Self:
+        """These classes of a label image. One that it does not name goes by its number."""
+        numbers = np.array(sorted(labels), np.int64)
+        check_labels(numbers)
+        plain = class_attrs([str(k) for k in range(numbers.max(initial=0) + 1)])
+        names, colors = (
+            [str([*image.attrs.get(key, ())[k : k + 1], plain[key][k]][0]) for k in numbers]
+            for key in ("class_names", "class_colors")
+        )
+        names = [
+            name if names.count(name) == 1 else f"{name} ({k})"
+            for name, k in zip(names, numbers, strict=True)
+        ]
+        return cls(numbers, names, colors)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def dtype(self) -> str:
+        return np.min_scalar_type(self.labels.max()).name
+
+    def attrs(self) -> dict[str, Any]:
+        """Those of a map of these classes."""
+        attrs = class_attrs(["unlabelled", *map(str, range(1, self.labels.max() + 1))])
+        for label, name, color in zip(self.labels, self.names, self.colors, strict=True):
+            attrs["class_names"][label], attrs["class_colors"][label] = name, color
+        return attrs
+
+
+def check_labels(distinct: np.ndarray) -> None:
+    if len(distinct) > _MOST_CLASSES or distinct.max(initial=0) > _LARGEST_LABEL:
+        raise InputError(
+            f"labels are at most {_MOST_CLASSES} classes numbered up to {_LARGEST_LABEL}, and "
+            f"these have {len(distinct)} values up to {distinct.max():.0f}."
+        )
 
 
 def class_attrs(names: Sequence[str], colours: Iterable[Sequence[float]] = ()) -> dict[str, Any]:

@@ -65,6 +65,13 @@ def read_labels(
         return burnt.drop_vars(list(burnt.coords)).assign_coords(spatial_coords(like))
 
 
+def labels_on(like: xr.DataArray, labels: CubeLike) -> xr.DataArray:
+    """A method's `labels` argument, as integers on the cube's grid."""
+    if isinstance(labels, np.ma.MaskedArray):
+        labels = labels.filled(0)
+    return on_grid_of(like, as_labels(labels))
+
+
 def as_labels(raster: CubeLike) -> xr.DataArray:
     """Integers (y, x), with 0 for nodata."""
     labels = as_image(raster)

@@ -1,8 +1,12 @@
-"""Models on disk: a Zarr store of arrays and JSON, with nothing pickled."""
+"""Models on disk: a Zarr store of arrays and JSON, with nothing pickled.
+
+A model is flattened into leaves with dotted names. A leaf whose last part starts with "_" says
+what its parent is: a model, a sequence, a mapping, or an estimator in skops's format.
+"""
 
 import importlib
 import typing
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from typing import Any
 
@@ -11,12 +15,12 @@ import xarray as xr
 
 from hsiscale.cube.model import Model
 from hsiscale.errors import InputError, located
-from hsiscale.io import zarr
+from hsiscale.io import estimators, zarr
 from hsiscale.io.files import Location, PathLike, existing
 
 
 def write_model(model: Model, path: Location) -> None:
-    leaves = dict(_leaves(model, ""))
+    leaves = dict(_fields(model, ""))
     arrays = {
         name: ([f"{name}_{axis}" for axis in range(value.ndim)], value)
         for name, value in leaves.items()
@@ -28,13 +32,16 @@ def write_model(model: Model, path: Location) -> None:
     )
 
 
-def load_model(path: PathLike) -> Any:
+def load_model(path: PathLike, *, trusted: Sequence[type] = ()) -> Any:
     """Load a model that `save` wrote.
 
     Parameters
     ----------
     path
         The model's Zarr store.
+    trusted
+        The classes in its estimator that are neither scikit-learn's nor hsiscale's, if any. A
+        model that holds any other is refused.
     """
     store = existing(path)
     with located(path):
@@ -42,35 +49,73 @@ def load_model(path: PathLike) -> Any:
         record = dataset.attrs.get("hsiscale", {})
         if "model" not in record:
             raise InputError("it holds no model; open a cube or a product with open.")
-        kind: Any = importlib.import_module("hsiscale")
-        for name in record["model"].split("."):
-            kind = getattr(kind, name, None)
-        if not (isinstance(kind, type) and issubclass(kind, Model)):
-            raise InputError(f"this version of hsiscale has no model called {record['model']!r}.")
         arrays = {str(name): array.values for name, array in dataset.data_vars.items()}
         try:
-            return _rebuilt(kind, record["values"] | arrays, "")
+            reader = _Reader(record["values"] | arrays, trusted)
+            return reader.dataclass(_model_called(record["model"]), "")
         except KeyError as error:
             raise InputError(f"the model is incomplete: it lacks {error}.") from None
 
 
-def _leaves(value: Any, prefix: str) -> Iterator[tuple[str, Any]]:
+def _fields(value: Any, prefix: str) -> Iterator[tuple[str, Any]]:
     for field in fields(value):
-        item = getattr(value, field.name)
-        yield from (
-            _leaves(item, f"{prefix}{field.name}.")
-            if is_dataclass(item)
-            else [(prefix + field.name, item)]
-        )
+        yield from _leaves(getattr(value, field.name), prefix + field.name)
 
 
-def _rebuilt(kind: type, leaves: dict[str, Any], prefix: str) -> Any:
-    types = typing.get_type_hints(kind)
-    return kind(
-        *(
-            _rebuilt(types[name], leaves, f"{prefix}{name}.")
-            if is_dataclass(types[name])
-            else leaves[prefix + name]
-            for name in (field.name for field in fields(kind))
-        )
-    )
+def _leaves(value: Any, name: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, Model):
+        yield f"{name}._model", value.public_name
+    if is_dataclass(value):
+        yield from _fields(value, f"{name}.")
+    elif hasattr(value, "get_params"):
+        yield f"{name}._skops", estimators.to_array(value)
+    elif _is_json(value) or not isinstance(value, list | tuple | Mapping):
+        yield name, value.item() if isinstance(value, np.generic) else value
+    else:
+        is_mapping = isinstance(value, Mapping)
+        yield (f"{name}._keys", list(value)) if is_mapping else (f"{name}._length", len(value))
+        for index, item in enumerate(value.values() if isinstance(value, Mapping) else value):
+            yield from _leaves(item, f"{name}.{index}")
+
+
+def _is_json(value: Any) -> bool:
+    if isinstance(value, list | tuple | dict):
+        return all(map(_is_json, value.values() if isinstance(value, dict) else value))
+    return value is None or isinstance(value, str | int | float)
+
+
+def _model_called(public_name: str) -> type:
+    kind: Any = importlib.import_module("hsiscale")
+    for name in public_name.split("."):
+        kind = getattr(kind, name, None)
+    if not (isinstance(kind, type) and issubclass(kind, Model)):
+        raise InputError(f"this version of hsiscale has no model called {public_name!r}.")
+    return kind
+
+
+class _Reader:
+    def __init__(self, leaves: dict[str, Any], trusted: Sequence[type]) -> None:
+        self.leaves, self.trusted = leaves, trusted
+
+    def dataclass(self, kind: Any, prefix: str) -> Any:
+        hints = typing.get_type_hints(kind)
+        return kind(**{f.name: self.value(prefix + f.name, hints[f.name]) for f in fields(kind)})
+
+    def value(self, name: str, hint: Any) -> Any:
+        leaves = self.leaves
+        if name in leaves:
+            return tuple(leaves[name]) if typing.get_origin(hint) is tuple else leaves[name]
+        if f"{name}._model" in leaves:
+            return self.dataclass(_model_called(leaves[f"{name}._model"]), f"{name}.")
+        if f"{name}._skops" in leaves:
+            return estimators.from_array(leaves[f"{name}._skops"], self.trusted)
+        if f"{name}._length" in leaves:
+            return tuple(self.value(f"{name}.{i}", hint) for i in range(leaves[f"{name}._length"]))
+        if f"{name}._keys" in leaves:
+            keys = enumerate(leaves[f"{name}._keys"])
+            return {key: self.value(f"{name}.{i}", hint) for i, key in keys}
+        # Any other dataclass is known by the annotation, which may be optional or a container.
+        for kind in (hint, *typing.get_args(hint)):
+            if is_dataclass(kind):
+                return self.dataclass(kind, f"{name}.")
+        raise KeyError(name)

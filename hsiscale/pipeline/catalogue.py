@@ -55,11 +55,14 @@ def model_methods(kind: type) -> dict[str, Function]:
 
 
 def result_fields(kind: type) -> dict[str, type]:
-    """The parts of a result that is a dataclass or a named tuple."""
+    """The parts of a result that is a dataclass or a named tuple, its properties among them."""
     if not (dataclasses.is_dataclass(kind) or issubclass(kind, tuple)):
         return {}
-    hints = typing.get_type_hints(kind).items()
-    return {name: hint for name, hint in hints if inspect.isclass(hint) and name[0] != "_"}
+    hints = typing.get_type_hints(kind) | {
+        name: typing.get_type_hints(member.fget).get("return")
+        for name, member in inspect.getmembers(kind, lambda member: isinstance(member, property))
+    }
+    return {name: hint for name, hint in hints.items() if inspect.isclass(hint) and name[0] != "_"}
 
 
 def options_of(function: Function) -> dict[str, inspect.Parameter]:

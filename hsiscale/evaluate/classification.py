@@ -1,0 +1,213 @@
+"""A class map against known classes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from hsiscale.cube.labels import Classes
+from hsiscale.cube.model import Model
+from hsiscale.cube.options import check_count
+from hsiscale.engine import CubeLike, Pixels, Reduction, as_layers
+from hsiscale.engine.labelled import reduce_labelled
+from hsiscale.errors import InputError, warn
+from hsiscale.evaluate.splits import WIDEST_REACH, Split, within
+from hsiscale.io.labels import as_labels, labels_on
+
+Tally = Counter[tuple[int, ...]]  # by predicted label, nearness to training, and true label
+
+
+@dataclass(frozen=True, eq=False)
+class Accuracy(Model, public_name="evaluate.Accuracy"):
+    """How a class map agrees with the test labels, and how far that can be believed.
+
+    All figures are shares from 0 to 1. One that has no pixels to rest on is NaN.
+    """
+
+    counts: np.ndarray  # (true class, predicted class)
+    class_names: list[str]
+    split: str  # "disjoint", "random", "given", or "unknown" if the training pixels are
+    buffer: int
+    reach: int  # how far, in pixels, the map looked around each pixel
+    share_within_reach: float | None  # of the test pixels, from a training pixel
+    unscored: int  # test pixels where the map has nodata, which are left out
+
+    def __repr__(self) -> str:
+        leak = (
+            "the training pixels are unknown"
+            if self.share_within_reach is None
+            else f"{self.split} split, buffer {self.buffer}; {self.share_within_reach:.0%} lie "
+            f"within the features' reach ({self.reach}) of training pixels"
+        )
+        return (
+            f"<Accuracy: overall {self.overall:.1%}, average {self.average:.1%}, kappa "
+            f"{self.kappa:.3f}, on {self.counts.sum():,} pixels; {leak}>"
+        )
+
+    @property
+    def confusion(self) -> xr.DataArray:
+        """Counts of pixels, (truth, predicted), with the classes' names along both."""
+        coords = dict.fromkeys(("truth", "predicted"), self.class_names)
+        return xr.DataArray(self.counts, coords, tuple(coords), "confusion")
+
+    @property
+    def overall(self) -> float:
+        """The share of test pixels that are right."""
+        return float(self.counts.trace() / self.counts.sum())
+
+    @property
+    def average(self) -> float:
+        """The mean recall of the classes that have test pixels."""
+        return float(self.recall.mean())
+
+    @property
+    def kappa(self) -> float:
+        """Cohen's: `(overall - chance) / (1 - chance)`."""
+        shares = self.counts / self.counts.sum()
+        chance = shares.sum(axis=0) @ shares.sum(axis=1)
+        return float((self.overall - chance) / (1 - chance)) if chance < 1 else np.nan
+
+    @property
+    def precision(self) -> pd.Series:
+        """By class, the share of the pixels mapped as it that are right: user's accuracy."""
+        return pd.Series(self.counts.diagonal(), self.class_names) / self.counts.sum(axis=0)
+
+    @property
+    def recall(self) -> pd.Series:
+        """By class, the share of its pixels that were found: producer's accuracy."""
+        return pd.Series(self.counts.diagonal(), self.class_names) / self.counts.sum(axis=1)
+
+    @property
+    def by_class(self) -> pd.DataFrame:
+        """A row for each class: its test pixels, precision and recall."""
+        columns = {"pixels": self.counts.sum(axis=1), "precision": self.precision}
+        return pd.DataFrame(columns | {"recall": self.recall}).reset_index(names="class")
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """One row: the overall figures, and the split that they rest on."""
+        names = [
+            "overall",
+            "average",
+            "kappa",
+            "split",
+            "buffer",
+            "reach",
+            "share_within_reach",
+            "unscored",
+        ]
+        row = {name: getattr(self, name) for name in names}
+        return pd.DataFrame([row | {"pixels": int(self.counts.sum())}])
+
+
+def accuracy(
+    classes: CubeLike,
+    truth: Split | xr.DataArray | np.ndarray,
+    *,
+    training: CubeLike | None = None,
+    reach: int | None = None,
+) -> Accuracy:
+    """Score a class map: overall and average accuracy, kappa, precision, recall and confusion.
+
+    Classes are matched by name where both images have the same names under other numbers. A
+    rejected pixel is an error, and nodata is left out. It takes one pass, over only the blocks
+    that hold test labels.
+
+    Parameters
+    ----------
+    classes
+        The map: integers (y, x), where 0 is nodata.
+    truth
+        The result of `split`, or the test labels.
+    training
+        With test labels, those that were trained on. They are left out of the test, and the
+        result tells how many test pixels lie near them.
+    reach
+        How many pixels the map's features look around them. A map made by hsiscale knows its own.
+    """
+    classes = as_labels(classes)
+    if isinstance(truth, Split):
+        truth, training = truth.test, truth.train
+    truth = labels_on(classes, truth)
+    reach = int(classes.attrs.get("reach", 0)) if reach is None else reach
+    check_count("reach", reach, 0, WIDEST_REACH)
+    layers = [as_layers(classes.drop_attrs()).variable]
+    if training is not None:
+        training = labels_on(classes, training).chunk()
+        truth = truth.where(training.data <= 0, 0)
+        near = as_layers(within(training, reach)).variable
+        layers.append(near.chunk(layers[0].chunksizes))
+    stacked = xr.DataArray(xr.Variable.concat(layers, "band").chunk({"band": -1}))
+    tally = reduce_labelled(stacked, np.ones(len(layers), bool), truth, _Tally())
+    scored = Counter({key: count for key, count in tally.items() if key[0] > 0})
+    if not scored:
+        raise InputError(
+            "every test pixel lies on the map's nodata."
+            if tally
+            else "there are no test pixels; label more ground, or split with a smaller buffer."
+        )
+    counts, names = _confusion(scored, classes, truth)
+    if training is not None and (untested := np.compress(counts.sum(axis=1) == 0, names)).size:
+        warn(f"no test pixel is of the class {', '.join(untested):.200}, so its recall is unknown.")
+    leak = sum(count * key[1] for key, count in scored.items()) / scored.total()
+    return Accuracy(
+        counts,
+        names,
+        truth.attrs.get("split", "unknown" if training is None else "given"),
+        int(truth.attrs.get("buffer", 0)),
+        reach,
+        None if training is None else leak,
+        tally.total() - scored.total(),
+    )
+
+
+def _confusion(
+    tally: Tally, classes: xr.DataArray, truth: xr.DataArray
+) -> tuple[np.ndarray, list[str]]:
+    mapped, true = (
+        dict(zip(found.labels.tolist(), found.names, strict=True))
+        for found in (
+            Classes.of(classes, {key[0] for key in tally}),
+            Classes.of(truth, {key[-1] for key in tally}),
+        )
+    )
+    # Polygons from two files are numbered apart, so words that both use decide; numbers do not.
+    words = [
+        {name for name in image.attrs.get("class_names", ())[1:] if not name.isdigit()}
+        for image in (classes, truth)
+    ]
+    if words[0] & words[1] and any(_renumbered(classes, truth, name) for name in words[0]):
+        names = list(dict.fromkeys([*true.values(), *mapped.values()]))
+    else:
+        named = truth if words[1] else classes
+        own = Classes.of(named, {*mapped, *true})
+        mapped = true = {
+            k: mapped[k] if name == str(k) and k in mapped else name
+            for k, name in zip(own.labels.tolist(), own.names, strict=True)
+        }
+        names = list(true.values())
+    counts = np.zeros((len(names), len(names)), np.int64)
+    for key, count in tally.items():
+        counts[names.index(true[key[-1]]), names.index(mapped[key[0]])] += count
+    return counts, names
+
+
+def _renumbered(classes: xr.DataArray, truth: xr.DataArray, name: str) -> bool:
+    """Whether the truth has another name for this class's number, or another number for it."""
+    ours, theirs = (list(image.attrs["class_names"]) for image in (classes, truth))
+    label = ours.index(name)
+    return theirs[label] != name if label < len(theirs) else name in theirs
+
+
+class _Tally(Reduction[Tally]):
+    label = "accuracy"
+
+    def step(self, pixels: Pixels) -> Tally:
+        counts = pd.DataFrame(pixels.spectra.astype(np.int64)).value_counts()
+        return Counter({tuple(map(int, key)): int(count) for key, count in counts.items()})
+
+    def merge(self, parts: Sequence[Tally]) -> Tally:
+        return sum(parts, Counter())

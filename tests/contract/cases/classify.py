@@ -1,0 +1,2 @@
+METHODS = {}
+OTHERS = {"evaluate.accuracy", "evaluate.split"}
