@@ -23,11 +23,16 @@ from hsiscale.engine import (
     reduce,
     reduce_on,
 )
+from hsiscale.engine.probe import typical_pixels
 from hsiscale.errors import InputError
 from hsiscale.kernels.linear import squared_length, triangular_product, whitening_matrix
 from hsiscale.kernels.moments import Moments, merge_moments, moments
+from hsiscale.kernels.residuals import Residuals
 
 __all__ = ["Statistics", "statistics"]
+
+# Below these, float64 moments take too little time to be worth avoiding.
+_MANY_PIXELS, _MANY_BANDS = 200_000, 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +77,8 @@ def statistics(
 ) -> Statistics:
     """The count, mean and covariance of the pixels that have data in every good band.
 
-    One pass over the cube, in float64. The result stays with the cube, so every later method
-    that needs it on the same cube gets it without reading anything.
+    One pass over the cube, to the accuracy that whitening needs. The result stays with the cube,
+    so every later method that needs it on the same cube gets it without reading anything.
 
     Parameters
     ----------
@@ -89,7 +94,7 @@ def statistics(
     if mask is not None:
         masked = cube.where(beside(cube, mask, "the mask").data != 0)
         return statistics_on(cube_on(device_of(cube), masked), bands)
-    return from_moments(reduce(cube, MomentsOfPixels())[0], bands)
+    return from_moments(reduce(cube, moments_for(cube))[0], bands)
 
 
 def statistics_on(cube: xr.DataArray, bands: Bands) -> Statistics:
@@ -127,6 +132,27 @@ class MomentsOfPixels(Reduction[Moments]):
 
     def merge(self, parts: Sequence[Moments]) -> Moments:
         return merge_moments(parts)
+
+
+@dataclass(frozen=True, eq=False)
+class _MomentsByResiduals(MomentsOfPixels):
+    residuals: Residuals
+    is_portable = False
+
+    def step(self, pixels: Pixels) -> Moments:
+        return self.residuals.moments(pixels.spectra)
+
+    def finish(self, merged: Moments) -> Moments:
+        return self.residuals.undone(merged)
+
+
+def moments_for(cube: xr.DataArray) -> MomentsOfPixels:
+    """The reduction that `statistics` uses, for a fit that wants to share its pass."""
+    pixel_count = cube.shape[0] * cube.shape[1]
+    if pixel_count < _MANY_PIXELS or cube.shape[2] < _MANY_BANDS or device_of(cube) != "cpu":
+        return MomentsOfPixels()
+    residuals = Residuals.if_safe(typical_pixels(cube)[:, good_bands(cube).good])
+    return MomentsOfPixels() if residuals is None else _MomentsByResiduals(residuals)
 
 
 def _spanning(bands: Bands, count: int, mean: np.ndarray, covariance: np.ndarray) -> Statistics:

@@ -14,7 +14,7 @@ from hsiscale.detect.options import match_both
 from hsiscale.engine import CubeLike, Op, Output, as_cube, map_pixels, match_spectra
 from hsiscale.errors import InputError
 from hsiscale.kernels.axes import unit
-from hsiscale.kernels.linear import double, orthonormal, squared_length
+from hsiscale.kernels.linear import double, exact_product, orthonormal, squared_length
 from hsiscale.stats import Statistics
 
 Formula = Callable[[Op, np.ndarray, np.ndarray], Op]  # of pixels, undesired spectra and targets
@@ -139,7 +139,7 @@ def _beyond(basis: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 def _osp(pixels: Op, undesired: np.ndarray, targets: np.ndarray) -> Op:
     rest = _beyond(orthonormal(undesired), targets)
-    return Op(np.matmul, Op(double, pixels), rest.T / np.square(rest).sum(axis=1))
+    return Op(exact_product, pixels, rest.T / np.square(rest).sum(axis=1))
 
 
 def _asd(pixels: Op, undesired: np.ndarray, targets: np.ndarray, subspace: bool) -> Op:

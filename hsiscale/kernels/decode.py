@@ -113,18 +113,20 @@ def _mark_padding(stored: np.ndarray, fill: float, flat: np.ndarray) -> None:
 def _interleave_by_pixel(stored: np.ndarray, bands: np.ndarray) -> np.ndarray:
     rows, columns, _ = stored.shape
     out = np.empty((rows, columns, len(bands)), stored.dtype)
-    whole = len(bands) - len(bands) % 8
+    whole = columns - columns % 4
     for row in range(rows):
-        # Eight bands at a time keep both sides of the transposition in cache. Unsigned
-        # indices spare the test for negative ones.
-        for first in range(0, whole, 8):
-            for column in range(columns):
-                for step in range(8):
-                    band = np.uintp(first + step)
-                    out[row, column, band] = stored[row, column, np.uintp(bands[band])]
-        for last in range(whole, len(bands)):
-            for column in range(columns):
-                out[row, column, last] = stored[row, column, bands[last]]
+        source, target = stored[row], out[row]
+        # Four columns at a time share each band's cache line. Unsigned indices spare the test
+        # for negative ones.
+        for first in range(0, whole, 4):
+            for place in range(len(bands)):
+                band = np.uintp(bands[place])
+                for step in range(4):
+                    column = np.uintp(first + step)
+                    target[column, place] = source[column, band]
+        for last in range(whole, columns):
+            for place in range(len(bands)):
+                target[last, place] = source[last, bands[place]]
     return out
 
 

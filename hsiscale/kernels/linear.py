@@ -7,12 +7,15 @@ from numba import prange
 from scipy.linalg import lapack
 
 from hsiscale.kernels.arrays import is_on_gpu, new
-from hsiscale.kernels.jit import portable
+from hsiscale.kernels.blas import fortran
+from hsiscale.kernels.jit import compiled, portable
 
 # A band whose variance, given the others, is below this share of its mean square holds only
 # float32 rounding (1e-15). The quantisation noise of 16-bit data is at least 2e-11.
 _ROUNDING = 2e-13
-_PANEL = 40
+_FEW_COLUMNS = 24
+
+_strmm = fortran("blas", "strmm", 11)
 
 
 def band_sizes(mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
@@ -40,12 +43,59 @@ def whitening_matrix(mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
 
 
 def triangular_product(pixels: np.ndarray, upper: np.ndarray) -> np.ndarray:
-    """`pixels @ upper`; on the CPU, a panel of columns at a time, which skips most of the zeros."""
-    out = np.empty_like(pixels)
-    panel = len(upper) if is_on_gpu(pixels) else _PANEL
-    for start in range(0, len(upper), panel):
-        stop = start + panel
-        np.matmul(pixels[:, :stop], upper[:stop, start:stop], out=out[:, start:stop])
+    """`pixels @ upper`, skipping the zeros where both are float32 on the CPU."""
+    if is_on_gpu(pixels) or not pixels.dtype == upper.dtype == np.float32:
+        return pixels @ upper
+    _times_triangle(out := np.array(pixels, order="C"), np.ascontiguousarray(upper))
+    return out
+
+
+@compiled
+def _times_triangle(rows: np.ndarray, upper: np.ndarray) -> None:
+    # Fortran sees both transposed: a lower triangle on the left.
+    letters, one = np.array([ord("L"), ord("N")], np.uint8), np.ones(1, np.float32)
+    sizes = np.array([len(upper), len(rows)], np.int32)
+    left, plain, order, count = letters.ctypes, letters[1:].ctypes, sizes.ctypes, sizes[1:].ctypes
+    _strmm(
+        left, left, plain, plain, order, count, one.ctypes, upper.ctypes, order, rows.ctypes, order
+    )
+
+
+def exact_product(pixels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """`pixels @ weights` in float64. For a few columns, converting the pixels costs the most."""
+    if is_on_gpu(pixels) or weights.shape[1] > _FEW_COLUMNS:
+        return double(pixels) @ weights
+    return _dot_products(np.ascontiguousarray(pixels), np.array(weights.T, np.float64, order="C"))
+
+
+@compiled
+def _dot_products(pixels: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """Two pixels by four vectors at a time, so that each value loaded is used more than once."""
+    out = np.empty((len(pixels), len(vectors)))
+    for first in range(0, len(pixels), 2):
+        second = min(first + 1, len(pixels) - 1)
+        x, y = pixels[first], pixels[second]
+        for i in range(0, len(vectors), 4):
+            last = len(vectors) - 1
+            j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+            a, b, c, d = vectors[i], vectors[j], vectors[k], vectors[m]
+            xa = xb = xc = xd = ya = yb = yc = yd = 0.0
+            for band in range(len(x)):
+                u, v = x[band], y[band]
+                xa, xb, xc, xd = (
+                    xa + u * a[band],
+                    xb + u * b[band],
+                    xc + u * c[band],
+                    xd + u * d[band],
+                )
+                ya, yb, yc, yd = (
+                    ya + v * a[band],
+                    yb + v * b[band],
+                    yc + v * c[band],
+                    yd + v * d[band],
+                )
+            out[first, i], out[first, j], out[first, k], out[first, m] = xa, xb, xc, xd
+            out[second, i], out[second, j], out[second, k], out[second, m] = ya, yb, yc, yd
     return out
 
 

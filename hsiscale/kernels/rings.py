@@ -1,27 +1,16 @@
 """Each pixel against the ring of pixels between an inner and an outer window."""
 
-from typing import Any
-
-import llvmlite.binding
 import numpy as np
-from numba import types
-from numba.extending import get_cython_function_address
 
+from hsiscale.kernels.blas import fortran
 from hsiscale.kernels.jit import compiled, inlined
 
 # Of a ring's variance along some direction, as a share of the scene's: less is only rounding.
 _FLAT = 1e-10
 
 
-def _fortran(library: str, name: str, arguments: int) -> Any:
-    """One of SciPy's routines, linked by name so that compiled callers can be cached."""
-    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
-    llvmlite.binding.add_symbol(f"hsiscale_{name}", address)
-    return types.ExternalFunction(f"hsiscale_{name}", types.void(*[types.voidptr] * arguments))
-
-
-_dsyrk = _fortran("blas", "dsyrk", 10)
-_dpotrf = _fortran("lapack", "dpotrf", 5)
+_dsyrk = fortran("blas", "dsyrk", 10)
+_dpotrf = fortran("lapack", "dpotrf", 5)
 
 
 def spans(centres: slice, window: tuple[int, int], size: int) -> np.ndarray:

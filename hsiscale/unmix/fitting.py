@@ -12,7 +12,7 @@ from hsiscale.engine import CubeLike, Op, Output, as_cube, device_of, map_pixels
 from hsiscale.engine.spectra import Matched
 from hsiscale.errors import InputError, warn
 from hsiscale.kernels.active_set import MOST_ON_A_GPU, Problem, solve_pixels
-from hsiscale.kernels.linear import double, squared_length
+from hsiscale.kernels.linear import double, exact_product, squared_length
 
 
 class Unmixing(NamedTuple):
@@ -71,7 +71,7 @@ class Inputs(NamedTuple):
 
 
 def solved(pixels: Op, problem: Problem) -> Op:
-    return Op(solve_pixels, Op(np.matmul, Op(double, pixels), problem.basis), *problem[1:])
+    return Op(solve_pixels, Op(exact_product, pixels, problem.basis), *problem[1:])
 
 
 def shares(weights: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from hsiscale.cube.library import Spectra
 from hsiscale.engine import CubeLike, Device, Op, cube_on
 from hsiscale.errors import InputError
 from hsiscale.kernels.active_set import Problem, cone, simplex
-from hsiscale.kernels.linear import double
+from hsiscale.kernels.linear import exact_product
 from hsiscale.unmix.fitting import (
     Fit,
     Inputs,
@@ -156,7 +156,7 @@ def scaled(cube: CubeLike, endmembers: Spectra, *, rmse: bool = False) -> xr.Dat
 def _ucls(pixels: Op, endmembers: np.ndarray) -> Fit:
     check_enough_bands(endmembers, sum_to_one=False)
     _check_unique(cone(endmembers))
-    abundances = Op(np.matmul, Op(double, pixels), np.linalg.pinv(endmembers))
+    abundances = Op(exact_product, pixels, np.linalg.pinv(endmembers))
     return Fit(abundances, abundances, endmembers)
 
 
@@ -166,7 +166,7 @@ def _scls(pixels: Op, endmembers: np.ndarray) -> Fit:
     edges = np.linalg.pinv(endmembers[1:] - endmembers[0])
     inverse = np.column_stack([-edges.sum(axis=1), edges])
     offset = np.eye(len(endmembers))[0] - endmembers[0] @ inverse
-    abundances = Op(np.add, Op(np.matmul, Op(double, pixels), inverse), offset)
+    abundances = Op(np.add, Op(exact_product, pixels, inverse), offset)
     return Fit(abundances, abundances, endmembers)
 
 

@@ -13,7 +13,7 @@ from hsiscale.cube.options import check_choice, check_range
 from hsiscale.engine import CubeLike, Op, map_pixels
 from hsiscale.errors import InputError
 from hsiscale.kernels.active_set import cone, simplex, solve_pixels
-from hsiscale.kernels.linear import double, gaussian_kernel
+from hsiscale.kernels.linear import double, exact_product, gaussian_kernel
 from hsiscale.kernels.mixing import fit_gbm, fit_ppnm, products
 from hsiscale.unmix.fitting import Fit, Inputs, check_enough_bands, solved, warn_if_ambiguous
 
@@ -176,7 +176,7 @@ def _iterated(
     terms, count = _terms(endmembers, scale, squares=squares), len(endmembers)
     _check_enough_bands(terms, count + 1 if squares else len(terms))
     problem = cone(terms, summed=count)
-    weights = Op(fit, Op(np.matmul, Op(double, pixels), problem.basis), problem.gram, count)
+    weights = Op(fit, Op(exact_product, pixels, problem.basis), problem.gram, count)
     return Fit(Op(np.take, weights, np.arange(count), 1), weights, terms)
 
 
