@@ -74,7 +74,9 @@ class Decoder:
 def _gathered(stored: np.ndarray, bands: np.ndarray) -> np.ndarray:
     if is_on_gpu(stored):
         return stored.take(next_to(stored, bands), axis=2)
-    return _interleave_by_pixel(stored, bands)
+    # Read in its own order first, a band-major tile is in cache by the time it is transposed.
+    is_by_pixel = stored.strides[2] == stored.itemsize
+    return _interleave_by_pixel(stored if is_by_pixel else stored.copy("K"), bands)
 
 
 def by_pixel(block: np.ndarray) -> np.ndarray:
