@@ -1,3 +1,6 @@
-"""Classification."""
+"""Class maps, from a few labels or from none."""
 
-__all__: list[str] = []
+import lazy_loader
+
+# The public names are listed in __init__.pyi; scikit-learn is imported only for those that need it.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -53,6 +53,12 @@ def class_means(cube: xr.DataArray, labels: xr.DataArray) -> dict[int, np.ndarra
     return means
 
 
+def labels_in(labels: xr.DataArray) -> set[int]:
+    """The labels above 0 that occur. One pass."""
+    tasks = block_tasks(labels.chunk().data[..., None], _distinct)
+    return run_pass(tasks, _united, "listing labels")
+
+
 def label_points(labels: xr.DataArray) -> "Points":
     """Every labelled pixel, by position, in about ten bytes each. One pass."""
     parts: list[Any] = run_pass(
@@ -92,6 +98,14 @@ class Points:
 
 def _corner_if_occupied(marks: np.ndarray, *corner: int) -> list[tuple[int, ...]]:
     return [corner if (marks > 0).any() else ()]
+
+
+def _distinct(marks: np.ndarray, *_: int) -> set[int]:
+    return set(np.unique(marks[marks > 0]).tolist())
+
+
+def _united(parts: Sequence[set[int]]) -> set[int]:
+    return set().union(*parts)
 
 
 def _points(marks: np.ndarray, top: int, left: int) -> list[tuple[np.ndarray, ...]]:

@@ -1,0 +1,146 @@
+"""Classes without labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import xarray as xr
+
+from hsiscale.classify.inputs import Inputs
+from hsiscale.classify.model import Classifier, class_map
+from hsiscale.cube.bands import over_all_bands
+from hsiscale.cube.labels import Classes
+from hsiscale.cube.library import new_library
+from hsiscale.cube.options import check_count
+from hsiscale.engine import (
+    CubeLike,
+    Op,
+    Output,
+    Pixels,
+    Reduction,
+    as_cube,
+    map_pixels,
+    reduce_on,
+    sample,
+)
+from hsiscale.engine.threads import single_threaded_blas
+from hsiscale.errors import InputError
+
+_MOST_CLUSTERS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class KMeans(Classifier, public_name="classify.KMeans"):
+    """Each pixel is of the cluster whose mean is nearest. Probabilities are 1 or 0."""
+
+    means: np.ndarray  # (cluster, band), NaN in bad bands
+
+    @property
+    def centres(self) -> xr.DataArray:
+        """The means, as a library."""
+        return new_library(self.means, self.classes.names, self.inputs.bands)
+
+    def _probabilities(self, cube: xr.DataArray, output: Output) -> xr.DataArray:
+        return self._map(cube, np.eye(len(self.means), dtype=np.float32), output)
+
+    def _classes(self, cube: xr.DataArray) -> xr.DataArray:
+        return self._map(cube, self.classes.labels[:, None], class_map(self.classes))
+
+    def _map(self, cube: xr.DataArray, rows: np.ndarray, output: Output) -> xr.DataArray:
+        formula = partial(_row_of_nearest, rows=rows)
+        return map_pixels(cube, formula, self.means, bands=self.inputs.bands.good, output=output)
+
+
+def kmeans(
+    cube: CubeLike, n: int = 10, *, passes: int = 2, sample_size: int = 20_000, seed: int = 0
+) -> KMeans:
+    """Cluster the pixels by k-means (Lloyd, 1982). `predict` gives a map of clusters from 1.
+
+    Three k-means++ starts (Arthur and Vassilvitskii, 2007) run to the end on a sample, which takes
+    one pass. The best is refined by Lloyd's steps over the whole cube, a pass each, until no pixel
+    moves or the passes are used. Clusters are numbered from the darkest to the brightest.
+
+    Parameters
+    ----------
+    cube
+        The cube, (y, x, band).
+    n
+        How many clusters.
+    passes
+        The most steps over the whole cube. None are taken if the sample held all of it.
+    sample_size
+        How many random pixels to start from.
+    seed
+        For the sample and the starts.
+    """
+    check_count("passes", passes, 0)
+    cube = as_cube(cube)
+    inputs, pixels = Inputs.of(cube), sample_for_clusters(cube, n, sample_size, seed)
+    means = cluster_means(pixels, n, seed)
+    for _ in range(passes if len(pixels) == sample_size else 0):
+        sums = reduce_on(cube, inputs.bands.good, _Sums(means))
+        before, counts = means, sums[:, -1:]
+        means = np.where(counts > 0, sums[:, :-1] / np.maximum(counts, 1), before)
+        if np.allclose(means, before, rtol=1e-12, atol=0):
+            break
+    means = means[np.argsort(means.sum(axis=1))]
+    return KMeans(clusters(n), inputs, over_all_bands(means, inputs.bands.good, np.nan))
+
+
+def clusters(count: int) -> Classes:
+    names = ["unlabelled", *(f"cluster {k + 1}" for k in range(count))]
+    return Classes.of(xr.DataArray(attrs={"class_names": names}), range(1, count + 1))
+
+
+def sample_for_clusters(cube: xr.DataArray, n: int, size: int, seed: int) -> np.ndarray:
+    check_count("n", n, 2, _MOST_CLUSTERS)
+    check_count("sample_size", size, n)
+    pixels = sample(cube, size, seed=seed).spectra
+    if (distinct := len({pixel.tobytes() for pixel in pixels})) < n:
+        raise InputError(f"{n} clusters need as many different pixels, and there are {distinct}.")
+    return pixels
+
+
+@single_threaded_blas
+def cluster_means(pixels: np.ndarray, n: int, seed: int) -> np.ndarray:
+    """k-means of (pixel, band) values in memory, in float64."""
+    from sklearn import cluster  # slow to import
+
+    centre = pixels.mean(axis=0, dtype=float)
+    unit = abs(pixels - centre).max() or 1
+    search = cluster.KMeans(n, n_init=3, random_state=seed)
+    found = search.fit_predict(((pixels - centre) / unit).astype(np.float32))
+    # Its own means depend on the order in which its threads finish.
+    sums = _sums(pixels, found, n)
+    return np.where(sums[:, -1:] > 0, sums[:, :-1] / np.maximum(sums[:, -1:], 1), centre)
+
+
+def nearest(pixels: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """The index of each pixel's nearest mean. In float64, so that no tiling can change it."""
+    directions = means - means.mean(axis=0)
+    levels = np.vecdot(directions, means + means.mean(axis=0)) / 2
+    return (pixels @ directions.T - levels).argmax(axis=1)
+
+
+def _row_of_nearest(pixels: Op, means: np.ndarray, rows: np.ndarray) -> Op:
+    return Op(np.take, rows, Op(nearest, pixels, means), 0)
+
+
+def _sums(pixels: np.ndarray, members: np.ndarray, count: int) -> np.ndarray:
+    """For each cluster, the sum of its pixels and then their number."""
+    belongs = (members == np.arange(count)[:, None]).astype(float)
+    return np.c_[belongs @ pixels, belongs.sum(axis=1)]
+
+
+@dataclass(frozen=True)
+class _Sums(Reduction[np.ndarray]):
+    means: np.ndarray
+    label = "k-means"
+
+    def step(self, pixels: Pixels) -> np.ndarray:
+        spectra = pixels.spectra.astype(float)
+        return _sums(spectra, nearest(spectra, self.means), len(self.means))
+
+    def merge(self, parts: Sequence[np.ndarray]) -> np.ndarray:
+        return np.sum(parts, axis=0)

@@ -1,0 +1,1 @@
+"""hsiscale's own classifiers, as ordinary scikit-learn estimators."""

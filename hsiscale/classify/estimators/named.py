@@ -1,0 +1,30 @@
+"""The classifiers that can be asked for by name."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sklearn import base, ensemble
+
+from hsiscale.classify.estimators.machines import SVM
+from hsiscale.cube.options import check_choice
+from hsiscale.errors import InputError
+
+NAMED: dict[str, Callable[[], Any]] = {
+    "svm": SVM,
+    "forest": lambda: ensemble.RandomForestClassifier(200),
+}
+
+
+def as_estimator(estimator: Any, seed: int) -> Any:
+    """An unfitted copy, seeded where it was not."""
+    is_named = isinstance(estimator, str)
+    if is_named:
+        check_choice("estimator", estimator, NAMED)
+        estimator = NAMED[estimator]()
+    if not isinstance(estimator, base.BaseEstimator) or not base.is_classifier(estimator):
+        raise InputError(
+            f"the estimator is a scikit-learn classifier or the name of one, not {estimator!r:.60}."
+        )
+    estimator = base.clone(estimator)
+    unset = [key for key, value in estimator.get_params().items() if value is None or is_named]
+    return estimator.set_params(**{key: seed for key in unset if key.endswith("random_state")})
