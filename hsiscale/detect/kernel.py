@@ -89,7 +89,7 @@ def superpixel_kernel_rx(
 
     The kernel is a weighted sum of two Gaussians (Camps-Valls et al., 2006): one on the spectra,
     and one on the mean spectra of their superpixels. The superpixels are SLIC's, within a fixed
-    grid of 128 pixels so that chunks never show, and the weight is given, not learned. Fitting
+    grid of tiles so that chunks never show, and the weight is given, not learned. Fitting
     takes two passes: principal components for SLIC, and the sample.
 
     Parameters

@@ -39,7 +39,8 @@ class Layers:
         model = pca(cube, n_components=n_components)
         stats = model.statistics
         loadings = over_all_bands(model.components[:, good] @ stats[good].covariance, good)
-        formula = partial(flagged_components, band_count=good.sum(), dtype=np.float32)
+        # In float64, so that rounding which varies with the blocks cannot tip a comparison.
+        formula = partial(flagged_components, band_count=good.sum(), dtype=np.float64)
         output = Output("components", dim="band", width=n_components + 1)
         array = map_pixels(cube, formula, stats, loadings, bands=good, output=output)
         names = [f"pca {number + 1}" for number in range(n_components)]
@@ -59,13 +60,14 @@ class Layers:
         *args: Any,
         kinds: Sequence[object],
         radius: int,
-        each: Sequence[Sequence[Any]] = (),
-        fixed: bool = False,
+        each: Sequence[np.ndarray] = (),
+        complete_only: bool = False,
     ) -> xr.DataArray:
         """The lazy product of `kernel(image, *own, *args)`, for one image after the other.
 
         The image is float32 (y, x) with NaN for nodata, and the result is (y, x, kind). `own` is
-        the image's item from every list in `each`.
+        the image's item from every array in `each`. With `complete_only`, pixels that lack any band
+        are nodata.
         """
         output = named(method, [f"{method}({name}, {k})" for name in self.names for k in kinds])
         arguments = [(*(own[index] for own in each), *args) for index in range(len(self.names))]
@@ -77,10 +79,10 @@ class Layers:
             arguments,
             len(kinds),
             is_flagged,
+            complete_only,
             radius=radius,
             bands=self.used | is_flagged,
             output=on_bands_of(self.array, output) if is_flagged else output,
-            fixed=fixed,
         )
 
 
@@ -90,6 +92,7 @@ def _of_each_image(
     arguments: list[tuple[Any, ...]],
     count: int,
     is_flagged: bool,
+    complete_only: bool,
 ) -> np.ndarray:
     values, complete, core = window
     if is_flagged:
@@ -101,6 +104,6 @@ def _of_each_image(
             out[:, :, index] = kernel(np.where(complete, image, np.nan), *args)[core]
         # Pixels that lack a few bands are nobody's neighbours, so they need a run of their own.
         out[~complete[core], index] = np.nan
-        if (lacking := (~complete & np.isfinite(image))[core]).any():
+        if not complete_only and (lacking := (~complete & np.isfinite(image))[core]).any():
             out[lacking, index] = kernel(image, *args)[core][lacking]
     return out.reshape(*out.shape[:2], -1)

@@ -12,6 +12,7 @@ from hsiscale.cube.bands import Bands
 from hsiscale.cube.options import check_count
 from hsiscale.engine import (
     CubeLike,
+    Op,
     Output,
     Window,
     as_layers,
@@ -24,8 +25,8 @@ from hsiscale.engine import (
 )
 from hsiscale.engine.blocks import few_bands
 from hsiscale.errors import InputError
-from hsiscale.reduce import pca
-from hsiscale.reduce.projection import project
+from hsiscale.reduce import Projection, pca
+from hsiscale.stats import centred
 
 _TILE = 200
 _TILE_VALUES = 2**24
@@ -105,7 +106,7 @@ def guide_layers(cube: xr.DataArray, guide: CubeLike | None = None) -> xr.DataAr
     model = pca(source, n_components=min(_GUIDE_LAYERS, int(good.sum())))
     model = replace(model, components=model.components / (np.sqrt(model.variance[0]) or 1))
     output = Output("guide", dim="band", width=len(model.components))
-    return map_pixels(source, project, model, bands=good, output=output)
+    return map_pixels(source, _exactly, model, bands=good, output=output)
 
 
 def map_guided(
@@ -131,6 +132,11 @@ def map_guided(
         output=output,
         fixed=fixed,
     )
+
+
+def _exactly(pixels: Op, model: Projection) -> Op:
+    """In float64, so that rounding which varies with the blocks cannot move a superpixel."""
+    return Op(np.matmul, centred(pixels, model.statistics), model.components.T)
 
 
 def _with_guide(

@@ -4,6 +4,8 @@ import warnings
 
 import numpy as np
 
+from hsiscale.kernels.linear import whitening_matrix
+
 _MOST_STEPS = 100
 
 
@@ -16,6 +18,14 @@ def leading_axes(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray
     """The largest eigenvalues, and their vectors as columns with a positive largest weight."""
     values, vectors = np.linalg.eigh(matrix)
     return values[::-1][:count].clip(min=0), signed(vectors[:, ::-1][:, :count])
+
+
+def ratio_axes(mean: np.ndarray, above: np.ndarray, below: np.ndarray, count: int) -> np.ndarray:
+    """Up to `count` directions of the highest ratio between two covariances, white in the lower."""
+    whitening = whitening_matrix(mean, below)
+    whitening = whitening[:, whitening.any(axis=0)]
+    axes = np.linalg.eigh(whitening.T @ above @ whitening)[1][:, ::-1]
+    return signed(whitening @ axes[:, :count])
 
 
 def signed(axes: np.ndarray) -> np.ndarray:
@@ -81,3 +91,12 @@ def unit(spectra: np.ndarray) -> np.ndarray:
     """At length one, unless they are zero."""
     lengths = np.linalg.norm(spectra, axis=-1, keepdims=True)
     return spectra / np.where(lengths == 0, 1, lengths)
+
+
+def squared_distances(pixels: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """From each pixel to each of the others, by one matrix product."""
+    a, b = pixels - others[0], others - others[0]  # nearer the origin, for digits
+    squares = a @ (-2 * b.T)
+    squares += np.vecdot(a, a)[:, None]
+    squares += np.vecdot(b, b)
+    return np.maximum(squares, 0, out=squares)

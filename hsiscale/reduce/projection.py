@@ -1,5 +1,6 @@
 """The linear map that most reductions end in."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -61,13 +62,8 @@ class Projection(Model, public_name="reduce.Projection"):
         device
             "cuda" to run on a GPU.
         """
-        stats = self.statistics
-        output = Output.per_band(
-            self.method, Bands.parse(len(self.components)), long_name="component"
-        )
-        cube = cube_on(device, cube)
-        cube = cube_on(device_of(cube), conform(cube, stats.bands))
-        return map_pixels(cube, project, self, bands=stats.bands.good, output=output)
+        bands, count = self.statistics.bands, len(self.components)
+        return map_components(cube, project, self, bands, self.method, count, device)
 
     @recorded
     def inverse_transform(self, cube: CubeLike) -> xr.DataArray:
@@ -119,6 +115,22 @@ class Projection(Model, public_name="reduce.Projection"):
 
 def project(pixels: Op, model: Projection) -> Op:
     return Op(np.matmul, centred(pixels, model.statistics), model.components.T.astype(np.float32))
+
+
+def map_components(
+    cube: CubeLike,
+    formula: Callable[..., Op],
+    model: Model,
+    bands: Bands,
+    method: str,
+    count: int,
+    device: Device = "cpu",
+) -> xr.DataArray:
+    """A model's components for a cube, which is first brought onto the model's bands."""
+    cube = cube_on(device, cube)
+    cube = cube_on(device_of(cube), conform(cube, bands))
+    output = Output.per_band(method, Bands.parse(count), long_name="component")
+    return map_pixels(cube, formula, model, bands=bands.good, output=output)
 
 
 def onto_axes(method: str, axes: np.ndarray, stats: Statistics) -> Projection:

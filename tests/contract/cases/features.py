@@ -20,7 +20,39 @@ def like(other, name, reference, *, atol, few=False, exempt=None, **options):
     )
 
 
+def of_a_component(name, formula, *args, atol=1e-5, **options):
+    def reference(values):
+        return formulas.each_image(formula, components(values, 1), *args)
+
+    return like("local_means", name, reference, atol=atol, n_components=1, **options)
+
+
 METHODS = {
+    "features.morphological_profile": of_a_component(
+        "morphological_profile", formulas.profile, formulas.opening, (1, 5), radii=(1, 5), reach=300
+    ),
+    "features.attribute_profile": of_a_component(
+        "attribute_profile", formulas.profile, formulas.area_opening, (9, 200), thresholds=(9, 200)
+    ),
+    "features.extinction_profile": of_a_component(
+        "extinction_profile",
+        formulas.profile,
+        formulas.extinction_thinning,
+        (0.3, 0.05),
+        shares=(0.3, 0.05),
+    ),
+    "features.gabor": of_a_component("gabor", formulas.gabor, 4, 3, periods=4, orientations=3),
+    "features.glcm": of_a_component("glcm", formulas.glcm, 5, 6, window=5, levels=6),
+    "features.lbp": of_a_component("lbp", formulas.lbp, 5, window=5),
+    "features.wavelet": of_a_component(
+        "wavelet", lambda image: formulas.haar_sizes(image[..., None]), levels=1, window=3
+    ),
+    "features.wavelet_3d": Method(
+        lambda cube, _: hs.features.wavelet_3d(cube[..., 40:52], levels=1, groups=2),
+        lambda values, _: formulas.haar_sizes(values[..., 40:52], 2),
+        atol=1e-5,
+        like="features.local_means",
+    ),
     "features.superpixel_means": Method(
         lambda cube, _: hs.features.superpixel_means(cube),
         lambda values, _: formulas.segment_means(values, formulas.superpixels(values)),

@@ -1,0 +1,88 @@
+"""The model that every way of choosing bands gives."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import xarray as xr
+
+from hsiscale.cube.bands import Bands
+from hsiscale.cube.history import recorded
+from hsiscale.cube.model import Model
+from hsiscale.cube.options import check_count
+from hsiscale.engine import CubeLike, Op, Output, as_cube, conform, good_bands, map_pixels
+
+_USUAL_COUNT = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Selection(Model, public_name="bands.Selection"):
+    """Some of a cube's bands.
+
+    `ranking` holds their positions in the cube, the best first if the method ranks them, and
+    `scores` what the method measured for each; its docstring says what that is.
+    """
+
+    method: str
+    ranking: np.ndarray
+    scores: np.ndarray
+    bands: Bands  # all of the cube's
+
+    def __repr__(self) -> str:
+        return f"<Selection by {self.method} of {self.indices.tolist()} among {self.bands}>"
+
+    @property
+    def indices(self) -> np.ndarray:
+        """The positions, rising, which is their order in `transform`."""
+        return np.sort(self.ranking)
+
+    @property
+    def wavelength(self) -> np.ndarray | None:
+        """In nanometres, in the order of `indices`."""
+        return self.bands[self.indices].wavelength
+
+    @recorded
+    def transform(self, cube: CubeLike) -> xr.DataArray:
+        """The chosen bands with their wavelengths, in the cube's order.
+
+        Parameters
+        ----------
+        cube
+            The cube that they were chosen on, or another from a like sensor.
+        """
+        chosen, source = np.isin(np.arange(len(self.bands)), self.ranking), as_cube(cube)
+        units = {key: source.attrs[key] for key in ("units", "long_name") if key in source.attrs}
+        output = Output.per_band(self.method, self.bands[chosen], **units)
+        cube = conform(source, replace(self.bands, good=chosen))
+        if "feature" in cube.coords:
+            names = {"feature": ("band", cube["feature"].values[chosen])}
+            output = replace(output, coords={**output.coords, **names})
+        return map_pixels(cube, _copy, np.eye(len(chosen))[chosen], bands=chosen, output=output)
+
+
+def band_count(cube: xr.DataArray, n_bands: int | None) -> int:
+    most = int(good_bands(cube).good.sum())
+    count = min(_USUAL_COUNT, most) if n_bands is None else n_bands
+    check_count("n_bands", count, 1, most)
+    return count
+
+
+def selection(
+    method: str,
+    cube: xr.DataArray,
+    ranking: np.ndarray | list[int],
+    scores: np.ndarray | list[float],
+) -> Selection:
+    """From positions among the good bands."""
+    bands = good_bands(cube)
+    return Selection(method, np.flatnonzero(bands.good)[ranking], np.array(scores, float), bands)
+
+
+def best_of(method: str, cube: xr.DataArray, scores: np.ndarray, count: int) -> Selection:
+    ranking = np.argsort(-scores, kind="stable")[:count]
+    return selection(method, cube, ranking, scores[ranking])
+
+
+def _copy(pixels: Op, places: np.ndarray) -> Op:
+    """A band that a pixel lacks stays missing."""
+    gaps = np.where(places.any(axis=1), 0, np.nan).astype(np.float32)
+    return Op(np.add, Op(np.take, pixels, places.argmax(axis=1), 1), gaps)
