@@ -209,7 +209,7 @@ def _anneal(search: _Search) -> None:
 
 def _clone(search: _Search) -> None:
     values = search.tried(sets := search.drawn(_POPULATION))
-    parents = np.arange(len(_CLONES)).repeat(_CLONES)
+    parents = np.arange(len(_CLONES)).repeat(_CLONES).tolist()
     while search.left > 0:
         order = np.argsort(-values, kind="stable")
         sets, values = sets[order], values[order]

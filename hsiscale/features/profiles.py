@@ -16,8 +16,8 @@ from hsiscale.cube.options import check_between, check_choice, check_count
 from hsiscale.engine import CubeLike, UpperQuantile, reduce
 from hsiscale.features.layers import Layers
 from hsiscale.features.windows import scales
-from hsiscale.kernels.morphology import eroded, reconstructed
 from hsiscale.kernels.max_tree import MaxTree
+from hsiscale.kernels.morphology import eroded, reconstructed
 
 _THRESHOLDS = {
     "area": (16, 64, 256, 1024),

@@ -33,8 +33,9 @@ _TILE_VALUES = 2**24
 _GUIDE_LAYERS = 3
 
 
-def tile_shape(cube: xr.DataArray, side: int = _TILE) -> tuple[int, int]:
-    """The image in equal parts of at most this side. Features that share them stack for free."""
+def tile_shape(cube: xr.DataArray, width: int = 1) -> tuple[int, int]:
+    """The image in equal parts. They are the same for all but the widest, so stack for free."""
+    side = min(_TILE, math.isqrt(_TILE_VALUES // width))
     rows, columns = (math.ceil(size / math.ceil(size / side)) for size in cube.shape[:2])
     return rows, columns
 
@@ -49,10 +50,8 @@ def map_tiles(
     fixed: bool = False,
 ) -> xr.DataArray:
     """`map_windows` on tiles, which unless `fixed` are smaller for very many features."""
-    side = _TILE if fixed else min(_TILE, math.isqrt(_TILE_VALUES // output.width))
-    product = map_windows(
-        cube, kernel, *args, radius=radius, bands=bands, output=output, grid=tile_shape(cube, side)
-    )
+    grid = tile_shape(cube, 1 if fixed else output.width)
+    product = map_windows(cube, kernel, *args, radius=radius, bands=bands, output=output, grid=grid)
     return vouched(product)
 
 

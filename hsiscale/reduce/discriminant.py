@@ -224,7 +224,7 @@ def _inverse_shares(squares: np.ndarray) -> np.ndarray:
 
 def _weighted_ends(own: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     weights = _inverse_shares(squared_distances(own, other))
-    return own, np.where(weights.any(axis=1)[:, None], weights @ other, own)
+    return own, np.where(weights.any(axis=1, keepdims=True), weights @ other, own)
 
 
 def _nearest_ends(
