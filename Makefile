@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs
 
 demo: .venv/.installed
 	$(BIN)/hsiscale demo --overwrite
@@ -14,6 +14,11 @@ lint: .venv/.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.installed
+	$(BIN)/python -m pip install --quiet --editable '.[docs]'
+	$(BIN)/pytest --numprocesses 2 -m manual
+	$(BIN)/mkdocs build --strict
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

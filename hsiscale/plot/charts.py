@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from hsiscale.cube.library import Spectra, as_library
 from hsiscale.engine import CubeLike, as_cube
 from hsiscale.errors import InputError
+from hsiscale.evaluate import Accuracy
 from hsiscale.pictures.curves import Curves, pixel_spectra, roc_curve, spectral_curves
 from hsiscale.plot.canvas import axes_for, literal
 from hsiscale.reduce import Projection
@@ -81,7 +82,7 @@ def roc(curve: pd.DataFrame, *, label: str = "", ax: Axes | None = None) -> Axes
     return ax
 
 
-def confusion(accuracy: Any, *, ax: Axes | None = None) -> Axes:
+def confusion(accuracy: Accuracy, *, ax: Axes | None = None) -> Axes:
     """Counts of true against predicted classes, shaded by their share of the true class.
 
     Parameters

@@ -113,13 +113,13 @@ def test_a_campaign_has_an_index(line, tmp_path):
     )
 
 
+@pytest.mark.manual
 @pytest.mark.parametrize("width", [1280, 375])
 def test_in_a_browser(surveyed, width):
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs Chromium")
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=chromium)
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
         page, events = browser.new_page(viewport={"width": width, "height": 800}), []
         for event in ("request", "dialog", "console", "pageerror"):
             page.on(event, lambda happened: events.append(getattr(happened, "url", happened)))

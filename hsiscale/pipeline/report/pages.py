@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
 from hsiscale.cube.library import is_library
+from hsiscale.cube.model import Model
 from hsiscale.engine import good_bands
 from hsiscale.engine.inputs import as_image
 from hsiscale.engine.overviews import View
@@ -81,7 +82,7 @@ class Report:
     def _sections(self, name: str, result: Any) -> Iterator[Section]:
         if is_library(result):
             yield _spectra(name, result)
-        elif hasattr(result, "confusion"):
+        elif isinstance(result, Model) and result.public_name == "evaluate.Accuracy":
             yield Section(name, "accuracy", result)
         elif not isinstance(result, pd.DataFrame):
             yield Section(name, "text", repr(result))
