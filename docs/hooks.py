@@ -21,7 +21,11 @@ def on_page_markdown(markdown: str, page: Any, **_: Any) -> str:
         return markdown
     members = {name: getattr(hsiscale, name) for name in hsiscale.__all__}
     families = {name: each for name, each in members.items() if isinstance(each, ModuleType)}
-    parts = [markdown, "## hsiscale", *(_entry(name, members[name]) for name in members if name not in families)]
+    parts = [
+        markdown,
+        "## hsiscale",
+        *(_entry(name, members[name]) for name in members if name not in families),
+    ]
     for family, module in families.items():
         parts += [f"## hsiscale.{family}", module.__doc__ or ""]
         parts += [_entry(f"{family}.{name}", getattr(module, name)) for name in module.__all__]

@@ -40,11 +40,15 @@ def test_examples(page, demo, tmp_path, monkeypatch):
     for text in (text for language, text in examples if language == "sh"):
         for command in re.findall(r"^hsiscale (.*)", text.replace("\\\n", ""), re.M):
             assert main(shlex.split(command, comments=True)) == 0, command
-    Path("example.py").write_text("\n".join(text for language, text in examples if language == "python"))
+    Path("example.py").write_text(
+        "\n".join(text for language, text in examples if language == "python")
+    )
     subprocess.run([sys.executable, "example.py"], check=True)
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("docs/notebooks/*.ipynb")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("docs/notebooks/*.ipynb")), ids=lambda path: path.name
+)
 def test_notebooks(path, tmp_path, monkeypatch):
     import nbclient
     import nbformat
@@ -53,7 +57,12 @@ def test_notebooks(path, tmp_path, monkeypatch):
     assert not any(cell.get("outputs") for cell in notebook.cells)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
     nbclient.execute(notebook, cwd=str(tmp_path), timeout=300)
-    shown = {kind for cell in notebook.cells for each in cell.get("outputs", []) for kind in each.get("data", {})}
+    shown = {
+        kind
+        for cell in notebook.cells
+        for each in cell.get("outputs", [])
+        for kind in each.get("data", {})
+    }
     assert {"image/png", "text/html"} <= shown
 
 

@@ -24,8 +24,9 @@ from hsiscale.pipeline.lines import MOSAIC_FOLDER, find_lines
 from hsiscale.pipeline.plan import CAMPAIGN, INPUT
 from hsiscale.pipeline.record import summary
 from hsiscale.pipeline.report import Report, index_page
-from hsiscale.pipeline.resume import REPORT, Output, Record, Save
+from hsiscale.pipeline.resume import REPORT, Output, Record
 from hsiscale.pipeline.runner import Job, line_identity
+from hsiscale.pipeline.workspace import Workspace
 
 _SMALL_LINE_VALUES = 2**28
 _LARGE_CLUSTER_THREADS = 32
@@ -204,12 +205,12 @@ def _mosaic(names: Sequence[str], done: Record, folder: Location) -> None:
     paths = [in_folder(target, name) for name in names]
     output = Output(target, paths, identity(names, [each["fingerprint"] for each in done.values()]))
 
-    def make(save: Save) -> tuple[Record, str]:
+    def make(workspace: Workspace) -> tuple[Record, str]:
         products = {
             path: io.mosaic([io.open(folder / line / path.name) for line in done]) for path in paths
         }
         report = Report({path.name: each for path, each in products.items()})
-        _, cells = save(products, report.views)
+        cells = workspace.save(products, report.views)
         described = {path.name: summary(product, None) for path, product in products.items()}
         record = {"format_version": FORMAT_VERSION, "lines": list(done), "products": described}
         return record, report.page(record, cells, {})

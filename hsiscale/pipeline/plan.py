@@ -23,6 +23,8 @@ class Result:
         return ".".join(filter(None, [f"${self.name}", self.field]))
 
     def among(self, results: Mapping[str, Any]) -> Any:
+        if str(self) in results:  # a copy that has been computed
+            return results[str(self)]
         return getattr(results[self.name], self.field) if self.field else results[self.name]
 
 
@@ -63,6 +65,13 @@ class Plan:
         """Those that the steps read."""
         values = (value for step in self.steps for value in step.options.values())
         return list(dict.fromkeys(value for value in values if isinstance(value, Location)))
+
+    def uses(self, result: Result) -> int:
+        """How many steps take it."""
+        options = (
+            [v for v in step.options.values() if isinstance(v, Result)] for step in self.steps
+        )
+        return sum(result in own for own in options)
 
     def steps_without(self, *inputs: str) -> list[Step]:
         """Those that need none of these inputs, directly or through other steps."""

@@ -9,29 +9,21 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import xarray as xr
-
-from hsiscale.engine.identity import identity
-from hsiscale.engine.overviews import View
 from hsiscale.engine.passes import remembering
 from hsiscale.io.files import Location, inside, remove, write_whole
 from hsiscale.io.journal import Journal
 from hsiscale.io.lock import is_lock, locked
 from hsiscale.io.record import plain
-from hsiscale.io.saving import Savable, build, destinations
+from hsiscale.io.saving import destinations
 from hsiscale.io.staging import Stage, check_free
+from hsiscale.pipeline.workspace import Workspace
 
 WORK_FOLDER = ".hsiscale"
 REPORT = "report.html"
 
 Record = dict[str, Any]
-Views = Sequence[tuple[xr.DataArray, View]]
-Saved = tuple[Mapping[Location, Mapping[str, int]], list[np.ndarray]]
-# Takes the results by path and views of them; returns counts of pixels, and each view's cells.
-Save = Callable[[Mapping[Location, Savable], Views], Saved]
 # Fits what it needs, saves the results, and returns the record and the report.
-Make = Callable[[Save], tuple[Record, str]]
+Make = Callable[[Workspace], tuple[Record, str]]
 
 
 @dataclass(frozen=True)
@@ -98,14 +90,8 @@ class Output:
         stage: Stage,
         targets: Mapping[Location, list[Location]],
     ) -> Record:
-        blocks = Journal(stage.folder / "blocks" / identity([path.name for path in targets]))
-
-        def save(results: Mapping[Location, Savable], views: Views) -> Saved:
-            wanted = {path: results[path] for path in targets}
-            return build(wanted, targets, stage, journal=blocks, views=views)
-
         with remembering(Journal(stage.folder / "fits")):
-            record, report = make(save)
+            record, report = make(Workspace(stage, targets))
         write_whole(stage.place_of(self.folder / REPORT), report.encode(errors="replace"))
         return record | {"fingerprint": self.fingerprint, "status": "done"}
 

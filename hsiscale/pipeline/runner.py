@@ -1,7 +1,8 @@
 """Running a pipeline on one line: its steps in order, then all of its products in one pass."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import xarray as xr
@@ -16,7 +17,8 @@ from hsiscale.pipeline.checking import make_plan
 from hsiscale.pipeline.plan import CAMPAIGN, INPUT, Plan
 from hsiscale.pipeline.record import Recorder
 from hsiscale.pipeline.report import Report
-from hsiscale.pipeline.resume import Output, Record, Save
+from hsiscale.pipeline.resume import Output, Record
+from hsiscale.pipeline.workspace import Workspace
 
 
 def run(
@@ -86,21 +88,35 @@ class Job:
         with recorder.listening():
             cube = io.open(source)
             output = self.output_for(cube, source, folder)
-
-            def make(save: Save) -> tuple[Record, str]:
-                results = {INPUT: cube, CAMPAIGN: cube, **self.results}
-                for step in self.plan.steps:
-                    if step.name not in results:
-                        with recorder.timing(step):
-                            results[step.name] = step.run(results)
-                saved = zip(output.paths, self.plan.saves.values(), strict=True)
-                products = {path: result.among(results) for path, result in saved}
-                report = Report({path.name: each for path, each in products.items()}, cube)
-                counts, cells = save(products, report.views)
-                record = recorder.finished(cube, products, counts)
-                return record, report.page(record, cells, results)
-
+            make = partial(self._make, cube, output.paths, recorder)
             return output.produce(make, overwrite=self.overwrite)
+
+    def _make(
+        self,
+        cube: xr.DataArray,
+        paths: Sequence[Location],
+        recorder: Recorder,
+        workspace: Workspace,
+    ) -> tuple[Record, str]:
+        results = {INPUT: cube, CAMPAIGN: cube, **self.results}
+        saved = dict(zip(paths, self.plan.saves.values(), strict=True))
+        shared = {result: path for path, result in saved.items() if self.plan.uses(result) > 1}
+        for step in self.plan.steps:
+            if step.name not in results:
+                with recorder.timing(step):
+                    results[step.name] = step.run(results)
+                    for result, path in shared.items():
+                        if result.name == step.name and _is_lazy(image := result.among(results)):
+                            results[str(result)] = workspace.keep(path, image)
+        products = {path: result.among(results) for path, result in saved.items()}
+        report = Report({path.name: each for path, each in products.items()}, cube)
+        cells = workspace.save(products, report.views)
+        record = recorder.finished(cube, products, workspace.pixels)
+        return record, report.page(record, cells, results)
+
+
+def _is_lazy(result: object) -> bool:
+    return isinstance(result, xr.DataArray) and result.chunks is not None
 
 
 def line_identity(cube: xr.DataArray, source: PathLike) -> str:

@@ -1,7 +1,6 @@
 """Spectra, and how well a method did."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd

@@ -86,6 +86,17 @@ save: [curve, found.csv, found.gpkg]
     assert page.count('<table class="numbers">') == 1
 
 
+def test_scores_that_several_steps_take_are_computed_once(line, tmp_path, monkeypatch):
+    rows, read = [], RawReader.read
+    monkeypatch.setattr(
+        RawReader, "read", lambda *args: rows.append(len(block := read(*args))) or block
+    )
+    parameters = {"library": line.library_csv, "target": "class_16", "false_alarm_rate": 1e-9}
+    record = hs.pipeline.run("targets", line.header, output=tmp_path, parameters=parameters)
+    assert sum(rows) == 4 * 60  # the probe, the statistics, ACE, and the other products
+    assert record["products"]["ace.zarr"]["pixels"]["nodata"] == 120
+
+
 def test_someone_elses_report_is_not_replaced(line, tmp_path):
     (tmp_path / "report.html").write_text("mine")
     for sources, run in ((line.header, hs.pipeline.run), ([line.header], hs.pipeline.campaign)):
