@@ -63,12 +63,16 @@ class Reprojection:
     )  # the source's rows and columns on the new grid
 
     def __call__(self, rows: slice, columns: slice) -> tuple[np.ndarray, np.ndarray]:
-        assert self.new.transform is not None
-        assert self.source.transform is not None
         top, bottom, left, right = self.extent
         if rows.start > bottom or rows.stop < top or columns.start > right or columns.stop < left:
             return np.array(-1), np.array(-1)
-        row, column = np.mgrid[rows, columns] + 0.5
+        row, column = np.floor(self.places(*np.mgrid[rows, columns] + 0.5)).astype(np.int64)
+        return row, column
+
+    def places(self, row: np.ndarray, column: np.ndarray) -> np.ndarray:
+        """Points of the new grid as the source's rows and columns, from its corner, unrounded."""
+        assert self.new.transform is not None
+        assert self.source.transform is not None
         x, y = self.new.transform @ (column, row)
         if self.new.crs and self.source.crs and self.new.crs != self.source.crs:
             x, y = pyproj.Transformer.from_crs(
@@ -77,8 +81,7 @@ class Reprojection:
         places = np.nan_to_num(
             ~self.source.transform @ np.nan_to_num((x, y), posinf=np.nan), nan=-1
         )
-        column, row = np.floor(places.clip(-1, 2**31)).astype(np.int64)
-        return row, column
+        return places.clip(-(2**31), 2**31)[::-1]
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,11 @@
 """Tables, such as lists of detected objects: pandas data frames.
 
-Columns `x` and `y` place a row on the map, in the coordinate system `table.attrs["crs"]`.
+A column `geometry` of Shapely's shapes, or else columns `x` and `y`, place a row on the map, in
+the coordinate system `table.attrs["crs"]`.
 """
 
-import struct
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyproj
 
@@ -29,32 +28,34 @@ def write_csv(table: pd.DataFrame, files: list[Path]) -> None:
     table.map(as_text).rename(columns=as_text).to_csv(files[0], index=False)
 
 
-def write_points(table: pd.DataFrame, files: list[Path]) -> None:
+def write_shapes(table: pd.DataFrame, files: list[Path]) -> None:
     import pyogrio.raw
+    import shapely
 
-    if not {"x", "y"} <= set(table.columns):
+    crs = table.attrs.get("crs")
+    if "geometry" in table.columns:
+        shapes, table = table["geometry"].to_numpy(object), table.drop(columns="geometry")
+        kind = "Polygon" if (shapely.get_type_id(shapes) == 3).all() else "Unknown"
+    elif {"x", "y"} <= set(table.columns):
+        shapes, kind = shapely.points(table[["x", "y"]].to_numpy(float)), "Point"
+    else:
         raise InputError("the table has no columns x and y to place its rows by; save it as CSV.")
-    x, y, crs = table["x"].to_numpy(float), table["y"].to_numpy(float), table.attrs.get("crs")
     if files[0].suffix.lower() == ".geojson":  # which is always longitude and latitude
         if not crs:
             raise InputError(
                 "GeoJSON needs a coordinate system and the cube had none; save as GeoPackage or "
                 "CSV."
             )
-        x, y = pyproj.Transformer.from_crs(crs, "OGC:CRS84", always_xy=True).transform(x, y)
-        crs = "OGC:CRS84"
-    points = np.array(
-        [struct.pack("<BIdd", 1, 1, *xy) for xy in zip(x, y, strict=True)], object
-    )  # as WKB
-    columns = [table[name].to_numpy() for name in table.columns]
+        to_degrees = pyproj.Transformer.from_crs(crs, "OGC:CRS84", always_xy=True).transform
+        shapes, crs = shapely.transform(shapes, to_degrees, interleaved=False), "OGC:CRS84"
     pyogrio.raw.write(
         str(files[0]),
-        points,
-        columns,
+        shapely.to_wkb(shapes),
+        [table[name].to_numpy() for name in table.columns],
         list(map(str, table.columns)),
-        geometry_type="Point",
+        geometry_type=kind,
         crs=crs or _IN_PIXELS,
     )
 
 
-WRITERS = {".csv": write_csv, ".geojson": write_points, ".gpkg": write_points}
+WRITERS = {".csv": write_csv, ".geojson": write_shapes, ".gpkg": write_shapes}

@@ -1,6 +1,7 @@
 """Scenes with known truth."""
 
+from hsiscale.simulate.dates import SecondDate, second_date
 from hsiscale.simulate.scenes import Scene, scene
 from hsiscale.simulate.targets import implant_targets, target_grid
 
-__all__ = ["Scene", "implant_targets", "scene", "target_grid"]
+__all__ = ["Scene", "SecondDate", "implant_targets", "scene", "second_date", "target_grid"]

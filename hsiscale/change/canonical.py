@@ -1,0 +1,112 @@
+"""Canonical correlation of two dates, on plain arrays whose bands are one date's and the other's."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc, chdtri
+
+from hsiscale.change.dates import single, spreads
+from hsiscale.kernels.axes import leading_axes, signed
+from hsiscale.kernels.linear import whitening_matrix
+from hsiscale.stats import Statistics
+
+# Of a variate's variance. Dates that agree better than this differ by float32 rounding.
+LEAST_VARIANCE = 1e-8
+_SETTLED = 1e-3
+_LEAST_WEIGHT = 0.05
+
+
+class Variates(NamedTuple):
+    """Matching features of two dates: `(x - mean) @ first` and `(y - mean) @ second`."""
+
+    mean: np.ndarray  # of both dates in turn
+    first: np.ndarray
+    second: np.ndarray
+
+    def of(self, before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        early, late = np.split(self.mean, 2)
+        return (before - early) @ self.first, (after - late) @ self.second
+
+    def then(self, inner: "Variates") -> "Variates":
+        """These, followed by variates of these, as one map."""
+        outer = self.first, self.second
+        moved = [np.linalg.lstsq(w.T, m)[0] for w, m in zip(outer, np.split(inner.mean, 2), strict=True)]
+        mean = self.mean + np.concatenate(moved)
+        return Variates(mean, self.first @ inner.first, self.second @ inner.second)
+
+    def variance(self, covariance: np.ndarray, slope: np.ndarray | float = 1) -> np.ndarray:
+        """Of each `second - slope * first`."""
+        weights = np.vstack([-slope * self.first, self.second])
+        return np.vecdot(weights, covariance @ weights, axis=0).clip(min=LEAST_VARIANCE)
+
+    def single(self) -> "Variates":
+        return Variates(*single(*self))
+
+
+def side_by_side(before: np.ndarray, after: np.ndarray, variates: Variates) -> np.ndarray:
+    return np.hstack(variates.of(before, after))
+
+
+def common_axes(stats: Statistics, count: int) -> Variates:
+    """The leading principal axes of both dates, once each band's spread is the same on both.
+
+    Each date's own components would span different spaces, and the gap would pass for change.
+    """
+    early, late = np.split(spreads(stats), 2)
+    scale = np.array([np.ones_like(early), early / late]) / early.max()
+    blocks = stats.covariance.reshape(2, len(early), 2, len(early))
+    pooled = np.einsum("di,didj,dj->ij", scale, blocks, scale)
+    axes = leading_axes(pooled, count)[1]
+    return Variates(stats.mean, *(scale[:, :, None] * axes))
+
+
+def canonical(
+    mean: np.ndarray, covariance: np.ndarray, regularisation: float = 0
+) -> tuple[Variates, np.ndarray]:
+    """The canonical variates and their correlations, from the least correlated up.
+
+    Where one date spans fewer dimensions, its last variates are zero.
+    """
+    early, late = np.split(np.arange(len(mean)), 2)
+    loaded = covariance + regularisation * np.diag(np.diag(covariance))
+    bases = [whitening_matrix(mean[date], loaded[np.ix_(date, date)]) for date in (early, late)]
+    first, second = (basis[:, basis.any(axis=0)] for basis in bases)
+    left, correlation, right = np.linalg.svd(first.T @ covariance[np.ix_(early, late)] @ second)
+    count = max(len(left), len(right), 1)
+    weights = [np.pad(w, [(0, 0), (0, count - w.shape[1])]) for w in (first @ left, second @ right.T)]
+    first, second = np.split(signed(np.vstack(weights))[:, ::-1], 2)
+    return Variates(mean, first, second), np.pad(correlation, (0, count - len(correlation)))[::-1]
+
+
+class Reweighted(NamedTuple):
+    variates: Variates
+    variance: np.ndarray  # of their differences where nothing changed
+    distances: np.ndarray  # each pixel's chi-square statistic
+
+
+def reweighted(
+    pixels: np.ndarray, iterations: int, *, regularisation: float = 0, tolerance: float | None = None
+) -> Reweighted:
+    """IR-MAD: each round weights the pixels by the last one's probability of no change.
+
+    Such weights shrink the variances. With a `tolerance`, which is added to them, they are scaled
+    back up until the median statistic is the chi-square distribution's. Without one, the rounds
+    stop before the weights close in on a twentieth of the pixels.
+    """
+    weights, last = np.ones(len(pixels)), np.array(np.inf)
+    for _ in range(iterations):
+        mean = weights @ pixels / weights.sum()
+        deviations = (pixels - mean) * np.sqrt(weights / weights.sum())[:, None]
+        covariance = deviations.T @ deviations
+        variates, correlation = canonical(mean, covariance, regularisation)
+        variance = variates.variance(covariance) + (tolerance or 0)
+        distances = np.square(np.subtract(*variates.of(*np.hsplit(pixels, 2)))) @ (1 / variance)
+        if tolerance is not None:
+            excess = max(1, np.median(distances) / chdtri(len(variance), 0.5))
+            variance, distances = variance * excess, distances / excess
+        weights = chdtrc(len(variance), distances)
+        is_settled = last.shape == correlation.shape and np.abs(correlation - last).max() < _SETTLED
+        if is_settled or weights.mean() < _LEAST_WEIGHT:
+            break
+        last = correlation
+    return Reweighted(variates, variance, distances)

@@ -1,0 +1,163 @@
+"""Several dates of the same ground as one cube: what every change method fits on and maps over."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+import xarray as xr
+
+from hsiscale.change.overlap import on_same_bands, on_same_pixels
+from hsiscale.cube.bands import Bands
+from hsiscale.cube.grid import spatial_coords
+from hsiscale.cube.options import check_count
+from hsiscale.engine import CubeLike, Op, Output, RandomSample, as_cube, map_pixels, reduce_on
+from hsiscale.engine.joining import join
+from hsiscale.engine.threads import single_threaded_blas
+from hsiscale.errors import InputError
+from hsiscale.kernels.moments import Moments, moments
+from hsiscale.stats import MomentsOfPixels, Statistics, from_moments
+
+SAMPLE_SIZE = 25_000
+_FEWEST_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Dates:
+    """Cubes on the same pixels and bands. Spectra hold each date's good bands in turn."""
+
+    cubes: list[xr.DataArray]
+    bands: Bands  # good where every date's are
+    sources: list[xr.DataArray]  # on these bands, but each on its own pixels
+
+    @classmethod
+    def of(cls, *given: CubeLike) -> Self:
+        cubes = [as_cube(each) for each in given]
+        on_same_pixels(cubes)  # refuses dates that cannot be paired before anything is read
+        sources, bands = on_same_bands(cubes)
+        return cls(on_same_pixels(sources), bands, sources)
+
+    def shifted(self, shift: tuple[float, float]) -> Self:
+        return replace(self, cubes=on_same_pixels(self.sources, shift)) if any(shift) else self
+
+    @property
+    def every_band(self) -> np.ndarray:
+        return np.ones(len(self.cubes) * self.bands.good.sum(), bool)
+
+    @cached_property
+    def stacked(self) -> xr.DataArray:
+        first = self.cubes[0]
+        stacked = self._joined(1).assign_coords(spatial_coords(first)).assign_attrs(first.attrs)
+        return stacked.rename("dates")
+
+    def statistics(self) -> Statistics:
+        """Of all pixels that are complete on every date, in one pass."""
+        return _statistics(reduce_on(self.stacked, self.every_band, MomentsOfPixels()))
+
+    @single_threaded_blas
+    def sample(self, size: int = SAMPLE_SIZE, seed: int = 0) -> tuple[np.ndarray, Statistics]:
+        """Complete pixels, from evenly spaced rows of a long cube, and their statistics."""
+        check_count("n_samples", size, 2, 1_000_000)
+        check_count("seed", seed, 0)
+        height, width, _ = self.cubes[0].shape
+        step = max(1, min(height * width // size, height // _FEWEST_ROWS))
+        while True:
+            found = reduce_on(self._joined(step), self.every_band, RandomSample(size, seed))
+            if len(found.spectra) >= size // 2 or step == 1:
+                return found.spectra, _statistics(moments(found.spectra))
+            step = max(1, step // 4)  # much of it is nodata, so look closer
+
+    def map(
+        self,
+        kernel: Callable[..., np.ndarray],
+        *args: Any,
+        stats: Statistics,
+        output: Output,
+        flagged: bool = False,
+    ) -> xr.DataArray:
+        """The lazy product of `kernel(*spectra of each date, *args)`.
+
+        A pixel that lacks a few bands gets their best linear estimate under `stats`. If `flagged`,
+        the first layer is 0 for such a pixel and 1 for any other.
+        """
+        formula = partial(_formula, kernel, len(self.cubes), args, stats, flagged)
+        return self.map_formula(formula, output)
+
+    @single_threaded_blas
+    def map_formula(self, formula: Callable[[Op, np.ndarray], Op], output: Output) -> xr.DataArray:
+        """The lazy product of `formula(stacked pixels, the indices of the bands they have)`."""
+        every = self.every_band
+        product = map_pixels(
+            self.stacked, formula, np.arange(len(every)), bands=every, output=output
+        )
+        return self.labelled(product)
+
+    def labelled(self, product: xr.DataArray) -> xr.DataArray:
+        if not self.bands.good.all():
+            product.attrs["bands_left_out"] = np.flatnonzero(~self.bands.good).tolist()
+        return product
+
+    def per_band(self, name: str, **attrs: Any) -> Output:
+        """For a product with a value for each good band."""
+        return Output.per_band(name, self.bands[self.bands.good], **attrs)
+
+    def _joined(self, every: int) -> xr.DataArray:
+        return join(self.cubes, [self.bands.good] * len(self.cubes), every=every)
+
+
+def spreads(stats: Statistics) -> np.ndarray:
+    """Each band's standard deviation, or its size if it is constant where the dates overlap."""
+    spread = np.sqrt(np.diag(stats.covariance))
+    size = np.abs(stats.mean) + (stats.mean == 0)
+    return np.where(spread > 1e-7 * np.abs(stats.mean), spread, size)
+
+
+def single(*arrays: np.ndarray) -> list[np.ndarray]:
+    return [np.asarray(each, np.float32) for each in arrays]
+
+
+def _statistics(found: Moments) -> Statistics:
+    if found.pixel_count < 2:
+        raise InputError(
+            f"the dates do not overlap where they have data: {found.pixel_count} pixels have "
+            "every good band on all of them."
+        )
+    return from_moments(found, Bands.parse(len(found.mean)))
+
+
+def _formula(
+    kernel: Callable[..., np.ndarray],
+    count: int,
+    args: tuple[Any, ...],
+    stats: Statistics,
+    flagged: bool,
+    pixels: Op,
+    present: np.ndarray,
+) -> Op:
+    lacking = np.setdiff1d(np.arange(len(stats.mean)), present)
+    if len(lacking):
+        whitening = stats[present].whitening
+        weights = whitening @ (whitening.T @ stats.covariance[np.ix_(present, lacking)])
+        pixels = Op(_completed, pixels, present, lacking, stats.mean, weights)
+    result = Op(_on_each_date, kernel, pixels, count, *args)
+    return Op(np.insert, result, 0, len(lacking) == 0, 1) if flagged else result
+
+
+def _completed(
+    pixels: np.ndarray,
+    present: np.ndarray,
+    lacking: np.ndarray,
+    mean: np.ndarray,
+    weights: np.ndarray,
+) -> np.ndarray:
+    whole = np.empty((len(pixels), len(mean)), np.float32)
+    whole[:, present] = pixels
+    whole[:, lacking] = mean[lacking] + (pixels - mean[present]) @ weights
+    return whole
+
+
+def _on_each_date(
+    kernel: Callable[..., np.ndarray], pixels: np.ndarray, count: int, *args: Any
+) -> np.ndarray:
+    return kernel(*np.hsplit(pixels, count), *args)

@@ -1,0 +1,133 @@
+"""Bringing dates onto the same pixels and the same bands."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import xarray as xr
+from affine import Affine
+
+from hsiscale.cube.bands import Bands
+from hsiscale.cube.grid import Grid, spatial_coords
+from hsiscale.cube.library import overlap
+from hsiscale.engine import Op, Output, good_bands, map_pixels
+from hsiscale.engine.gather import Reprojection, gather
+from hsiscale.engine.interpolate import Translation, interpolate, on_pixels_of
+from hsiscale.errors import InputError
+from hsiscale.io.ortho import orthorectify
+from hsiscale.io.source import LOOKUP_ATTR
+from hsiscale.kernels.resampling import spacing
+
+_SAME_PLACE = 0.01  # pixels
+_CLEARLY_COARSER = 1.5
+_MOST_POINTS = 64  # across a pixel, where the other date's are smaller
+
+
+def on_same_pixels(
+    images: Sequence[xr.DataArray], shift: tuple[float, float] = (0, 0)
+) -> list[xr.DataArray]:
+    """On the first one's pixels, cut down to where all of them lie. Nothing is read.
+
+    They are cubes, which are interpolated, or label images, which take the nearest pixel. The
+    others show the ground `shift` rows and columns farther on than their georeferencing says.
+    """
+    if len({image.attrs.get(LOOKUP_ATTR) for image in images}) > 1:
+        images = [orthorectify(each) if LOOKUP_ATTR in each.attrs else each for each in images]
+    first, *others = images
+    if any(Grid.of(image).transform is None for image in images):
+        if len(shapes := {image.shape[:2]: None for image in images}) > 1:
+            raise InputError(
+                f"the dates have the shapes {' and '.join(map(str, shapes))}, and without "
+                "georeferencing on both they cannot be paired."
+            )
+        return [first, *(_translated(other, first, *shift) for other in others)]
+    window = _shared_window(first, others)
+    if first[window].shape != first.shape:
+        first = first[window].assign_coords(spatial_coords(first[window]))
+    return [first, *(_regridded(other, first, shift) for other in others)]
+
+
+def _shared_window(first: xr.DataArray, others: list[xr.DataArray]) -> tuple[slice, slice]:
+    import shapely  # slow to import
+
+    shared = shapely.box(0, 0, *first.shape[:2])
+    for other in others:
+        outline = shapely.box(0, 0, *other.shape[:2]).segmentize(max(other.shape[:2]) / 16)
+        places = Reprojection(Grid.of(other), Grid.of(first)).places
+        outline = shapely.polygons(places(*shapely.get_coordinates(outline).T).T)
+        shared &= shapely.make_valid(outline)
+    top, left, bottom, right = np.rint(np.nan_to_num(shared.bounds)).astype(int).tolist()
+    if shared.area < 0.5 or top == bottom or left == right:
+        raise InputError("the dates do not overlap; check their georeferencing.")
+    return slice(top, bottom), slice(left, right)
+
+
+def _regridded(
+    image: xr.DataArray, like: xr.DataArray, shift: tuple[float, float]
+) -> xr.DataArray:
+    new = Grid.of(like)
+    assert new.transform is not None
+    moved = replace(new, transform=new.transform @ Affine.translation(*shift[::-1]))
+    lookup = Reprojection(moved, Grid.of(image))
+    corners = np.array([[0, 1, 0, 1], [0, 0, 1, 1]]) * np.array(like.shape[:2])[:, None]
+    places = lookup.places(*corners)
+    offset = places[:, 0].round()
+    if np.abs(places - corners - offset[:, None]).max() < _SAME_PLACE:
+        return _translated(image, like, *offset)
+    if image.ndim == 2:
+        return gather([(image, lookup)], like.shape[:2], spatial_coords(like))  # type: ignore[arg-type]
+    fineness = np.linalg.norm(places[:, 1:3] - places[:, :1], axis=0) / like.shape[:2]
+    points = np.clip(math.ceil(fineness.max() - 0.25), 1, _MOST_POINTS)
+    return interpolate(image, lookup.places, like, points=int(points))
+
+
+def _translated(
+    image: xr.DataArray, like: xr.DataArray, rows: float, columns: float
+) -> xr.DataArray:
+    if rows % 1 or columns % 1:
+        return interpolate(image, Translation(rows, columns), like)
+    values = image.variable
+    for dim, start in (("y", int(rows)), ("x", int(columns))):
+        stop, size = start + like.sizes[dim], image.sizes[dim]
+        if (start, stop) != (0, size):  # an untouched array keeps what the engine knows of it
+            values = values.isel({dim: slice(max(start, 0), max(stop, 0))})
+            lacking = max(-start, 0), max(stop - size, 0)
+            values = values.pad({dim: lacking}) if any(lacking) else values
+    return on_pixels_of(like, image, values.data)
+
+
+def on_same_bands(cubes: Sequence[xr.DataArray]) -> tuple[list[xr.DataArray], Bands]:
+    """The cubes on the first one's bands, or on a clearly coarser one's, and which all have."""
+    each = [good_bands(cube) for cube in cubes]
+    target = each[0]
+    for bands in each[1:]:
+        if _step(bands) > _CLEARLY_COARSER * _step(target):
+            target = bands
+    good, matched = target.good, []
+    for cube, bands in zip(cubes, each, strict=True):
+        if bands.are_those_of(target):
+            good = good & bands.good
+        else:
+            bands.weights_onto(target, "one date")  # refuses bands that cannot be matched
+            covered = bands[bands.good].weights_onto(target, "one date").any(axis=0)
+            good = good & overlap(target, covered, "one date", bands)
+            new = replace(target, good=covered)
+            output = Output.per_band(str(cube.name), new)
+            cube = map_pixels(cube, partial(_onto, new), bands, bands=bands.good, output=output)
+        matched.append(cube)
+    if not good.any():
+        raise InputError("the dates have no good band in common.")
+    return matched, replace(target, good=good)
+
+
+def _step(bands: Bands) -> float:
+    if bands.wavelength is None:
+        return math.nan
+    return float(np.median(spacing(bands.wavelength[bands.wavelength > 0])))
+
+
+def _onto(new: Bands, pixels: Op, bands: Bands) -> Op:
+    weights = bands.weights_onto(new, "one date")
+    return Op(np.matmul, pixels, np.where(weights.any(axis=0), weights, np.nan).astype(np.float32))

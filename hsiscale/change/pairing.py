@@ -1,0 +1,73 @@
+"""Two dates on the same pixels and bands, with any small shift between them removed."""
+
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from hsiscale.change.canonical import common_axes
+from hsiscale.change.dates import Dates
+from hsiscale.change.documenting import documented
+from hsiscale.change.forms import variate_layers
+from hsiscale.change.registration import LEADING, shift_in, strips_of
+from hsiscale.cube.history import recorded
+from hsiscale.cube.options import check_count
+from hsiscale.engine import CubeLike, Op, Output, map_pixels
+from hsiscale.engine.threads import single_threaded_blas
+
+MAX_SHIFT = 4
+
+
+class Pair(NamedTuple):
+    before: xr.DataArray
+    after: xr.DataArray
+
+
+@recorded
+@documented
+@single_threaded_blas
+def pair(before: CubeLike, after: CubeLike, *, max_shift: int = MAX_SHIFT) -> Pair:
+    """Both dates on the same pixels and bands, lazily, with a residual shift removed.
+
+    Every change method pairs its dates itself, but only this and `auto` look for a shift. The
+    pixels are the earlier date's, cut down to the overlap. The later date is interpolated
+    bilinearly unless the grids coincide, and averaged if its pixels are smaller. The bands are the
+    earlier date's, unless the later one's are clearly coarser. A pixel that is nodata, or a band
+    that is bad, in either date is so in both.
+
+    The shift is the peak of the cross-correlation of fine detail in three principal components,
+    in up to eight strips. It is one for the whole overlap, and `after.attrs["shift"]` has the rows
+    and columns by which the later date was displaced.
+
+    {dates}
+    max_shift
+        The largest shift to look for, in pixels; 0 reads nothing but a probe.
+    """
+    check_max_shift(max_shift)
+    dates, shift = Dates.of(before, after), (0.0, 0.0)
+    if max_shift:
+        stats = dates.sample()[1]
+        layers = variate_layers(dates, stats, common_axes(stats, LEADING))
+        shift = shift_in(strips_of(layers), max_shift)
+    dates = dates.shifted(shift)
+    blanks = [
+        map_pixels(cube, _zero, bands=dates.bands.good, output=Output("nodata")).data[..., None]
+        for cube in dates.cubes
+    ]
+    early, late = (
+        cube.copy(data=cube.data + blank).assign_coords(dates.bands.coords())
+        for cube, blank in zip(dates.cubes, blanks[::-1], strict=True)
+    )
+    return Pair(early, late.assign_attrs(shift=list(shift)))
+
+
+def check_max_shift(max_shift: int) -> None:
+    check_count("max_shift", max_shift, 0, 20)
+
+
+def _zero(pixels: Op) -> Op:
+    return Op(_column_of_zeros, pixels)
+
+
+def _column_of_zeros(pixels: np.ndarray) -> np.ndarray:
+    return np.zeros((len(pixels), 1), np.float32)
