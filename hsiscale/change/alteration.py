@@ -1,7 +1,5 @@
 """Multivariate alteration detection, and the radiometric normalisation that rests on it."""
 
-from dataclasses import replace
-
 import numpy as np
 import xarray as xr
 
@@ -71,7 +69,7 @@ def irmad(
     regularisation: float = 0.0,
     iterations: int = _ITERATIONS,
     variates: bool = False,
-    n_samples: int = SAMPLE_SIZE,
+    sample_size: int = SAMPLE_SIZE,
     seed: int = 0,
 ) -> xr.DataArray:
     """Iteratively reweighted MAD (Nielsen, 2007): its chi-square statistic, (y, x).
@@ -98,7 +96,7 @@ def irmad(
     check_count("n_components", n_components, 1)
     check_count("iterations", iterations, 1, 1000)
     dates = Dates.of(before, after)
-    pixels, stats = dates.sample(n_samples, seed)
+    pixels, stats = dates.sample(sample_size, seed)
     fit = _fitted(pixels, stats, n_components, iterations, regularisation=regularisation)
     return _product("irmad", dates, stats, fit.variates, fit.variance, radius, variates)
 
@@ -107,7 +105,7 @@ def irmad(
 @documented
 @single_threaded_blas
 def normalise(
-    before: CubeLike, after: CubeLike, *, n_samples: int = SAMPLE_SIZE, seed: int = 0
+    before: CubeLike, after: CubeLike, *, sample_size: int = SAMPLE_SIZE, seed: int = 0
 ) -> xr.DataArray:
     """The later date in the earlier one's radiometry (Canty and Nielsen, 2008), as a cube.
 
@@ -120,7 +118,7 @@ def normalise(
     {sample}
     """
     dates = Dates.of(before, after)
-    line = unchanged_line(*dates.sample(n_samples, seed))
+    line = unchanged_line(*dates.sample(sample_size, seed))
     gain, offset = over_all_bands(np.array(line), dates.bands.good, np.nan)
     later = dates.cubes[1]
     result = later.copy(data=later.data * single(gain)[0] + single(offset)[0])
@@ -133,7 +131,10 @@ def unchanged_line(pixels: np.ndarray, stats: Statistics) -> tuple[np.ndarray, n
     """Each band's gain and offset from the later date to the earlier."""
     distances = _fitted(pixels, stats, _COMPONENTS, _ITERATIONS, tolerance=_TOLERANCE).distances
     steady = pixels[distances <= np.quantile(distances, _STEADIEST)].astype(float)
-    (early, late), (wide, narrow) = np.split(steady.mean(axis=0), 2), np.split(steady.std(axis=0), 2)
+    (early, late), (wide, narrow) = (
+        np.split(steady.mean(axis=0), 2),
+        np.split(steady.std(axis=0), 2),
+    )
     gain = np.divide(wide, narrow, out=np.ones_like(wide), where=wide * narrow > 0)
     return gain, early - gain * late
 

@@ -1,4 +1,4 @@
-"""Canonical correlation of two dates, on plain arrays whose bands are one date's and the other's."""
+"""Canonical correlation of two dates, on plain arrays that hold each date's bands in turn."""
 
 from typing import NamedTuple
 
@@ -30,14 +30,16 @@ class Variates(NamedTuple):
     def then(self, inner: "Variates") -> "Variates":
         """These, followed by variates of these, as one map."""
         outer = self.first, self.second
-        moved = [np.linalg.lstsq(w.T, m)[0] for w, m in zip(outer, np.split(inner.mean, 2), strict=True)]
+        moved = [
+            np.linalg.lstsq(w.T, m)[0] for w, m in zip(outer, np.split(inner.mean, 2), strict=True)
+        ]
         mean = self.mean + np.concatenate(moved)
         return Variates(mean, self.first @ inner.first, self.second @ inner.second)
 
     def variance(self, covariance: np.ndarray, slope: np.ndarray | float = 1) -> np.ndarray:
         """Of each `second - slope * first`."""
         weights = np.vstack([-slope * self.first, self.second])
-        return np.vecdot(weights, covariance @ weights, axis=0).clip(min=LEAST_VARIANCE)
+        return np.vecdot(weights.T, weights.T @ covariance).clip(min=LEAST_VARIANCE)
 
     def single(self) -> "Variates":
         return Variates(*single(*self))
@@ -73,7 +75,9 @@ def canonical(
     first, second = (basis[:, basis.any(axis=0)] for basis in bases)
     left, correlation, right = np.linalg.svd(first.T @ covariance[np.ix_(early, late)] @ second)
     count = max(len(left), len(right), 1)
-    weights = [np.pad(w, [(0, 0), (0, count - w.shape[1])]) for w in (first @ left, second @ right.T)]
+    weights = [
+        np.pad(w, [(0, 0), (0, count - w.shape[1])]) for w in (first @ left, second @ right.T)
+    ]
     first, second = np.split(signed(np.vstack(weights))[:, ::-1], 2)
     return Variates(mean, first, second), np.pad(correlation, (0, count - len(correlation)))[::-1]
 
@@ -85,7 +89,11 @@ class Reweighted(NamedTuple):
 
 
 def reweighted(
-    pixels: np.ndarray, iterations: int, *, regularisation: float = 0, tolerance: float | None = None
+    pixels: np.ndarray,
+    iterations: int,
+    *,
+    regularisation: float = 0,
+    tolerance: float | None = None,
 ) -> Reweighted:
     """IR-MAD: each round weights the pixels by the last one's probability of no change.
 

@@ -1,6 +1,6 @@
 """Several dates of the same ground as one cube: what every change method fits on and maps over."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -10,10 +10,19 @@ import xarray as xr
 
 from hsiscale.change.overlap import on_same_bands, on_same_pixels
 from hsiscale.cube.bands import Bands
-from hsiscale.cube.grid import spatial_coords
 from hsiscale.cube.options import check_count
-from hsiscale.engine import CubeLike, Op, Output, RandomSample, as_cube, map_pixels, reduce_on
-from hsiscale.engine.joining import join
+from hsiscale.engine import (
+    CubeLike,
+    Op,
+    Output,
+    RandomSample,
+    as_cube,
+    join_bands,
+    map_pixels,
+    reduce_on,
+    vouched,
+)
+from hsiscale.engine.recipes import Recipe
 from hsiscale.engine.threads import single_threaded_blas
 from hsiscale.errors import InputError
 from hsiscale.kernels.moments import Moments, moments
@@ -42,28 +51,28 @@ class Dates:
         return replace(self, cubes=on_same_pixels(self.sources, shift)) if any(shift) else self
 
     @property
-    def every_band(self) -> np.ndarray:
-        return np.ones(len(self.cubes) * self.bands.good.sum(), bool)
+    def used(self) -> np.ndarray:
+        """A mask of the stacked bands."""
+        return np.tile(self.bands.good, len(self.cubes))
 
     @cached_property
     def stacked(self) -> xr.DataArray:
-        first = self.cubes[0]
-        stacked = self._joined(1).assign_coords(spatial_coords(first)).assign_attrs(first.attrs)
-        return stacked.rename("dates")
+        return vouched(join_bands(self.cubes).assign_coords(good=("band", self.used)))
 
     def statistics(self) -> Statistics:
         """Of all pixels that are complete on every date, in one pass."""
-        return _statistics(reduce_on(self.stacked, self.every_band, MomentsOfPixels()))
+        return _statistics(reduce_on(self.stacked, self.used, MomentsOfPixels()))
 
     @single_threaded_blas
     def sample(self, size: int = SAMPLE_SIZE, seed: int = 0) -> tuple[np.ndarray, Statistics]:
         """Complete pixels, from evenly spaced rows of a long cube, and their statistics."""
-        check_count("n_samples", size, 2, 1_000_000)
+        check_count("sample_size", size, 2, 1_000_000)
         check_count("seed", seed, 0)
         height, width, _ = self.cubes[0].shape
         step = max(1, min(height * width // size, height // _FEWEST_ROWS))
         while True:
-            found = reduce_on(self._joined(step), self.every_band, RandomSample(size, seed))
+            rows = join_bands([_every(step, cube) for cube in self.cubes])
+            found = reduce_on(rows, self.used, RandomSample(size, seed))
             if len(found.spectra) >= size // 2 or step == 1:
                 return found.spectra, _statistics(moments(found.spectra))
             step = max(1, step // 4)  # much of it is nodata, so look closer
@@ -87,11 +96,10 @@ class Dates:
     @single_threaded_blas
     def map_formula(self, formula: Callable[[Op, np.ndarray], Op], output: Output) -> xr.DataArray:
         """The lazy product of `formula(stacked pixels, the indices of the bands they have)`."""
-        every = self.every_band
-        product = map_pixels(
-            self.stacked, formula, np.arange(len(every)), bands=every, output=output
+        indices = self.used.cumsum() - 1
+        return self.labelled(
+            map_pixels(self.stacked, formula, indices, bands=self.used, output=output)
         )
-        return self.labelled(product)
 
     def labelled(self, product: xr.DataArray) -> xr.DataArray:
         if not self.bands.good.all():
@@ -101,9 +109,6 @@ class Dates:
     def per_band(self, name: str, **attrs: Any) -> Output:
         """For a product with a value for each good band."""
         return Output.per_band(name, self.bands[self.bands.good], **attrs)
-
-    def _joined(self, every: int) -> xr.DataArray:
-        return join(self.cubes, [self.bands.good] * len(self.cubes), every=every)
 
 
 def spreads(stats: Statistics) -> np.ndarray:
@@ -115,6 +120,12 @@ def spreads(stats: Statistics) -> np.ndarray:
 
 def single(*arrays: np.ndarray) -> list[np.ndarray]:
     return [np.asarray(each, np.float32) for each in arrays]
+
+
+def _every(step: int, cube: xr.DataArray) -> xr.DataArray:
+    """Rows this far apart. No others are read, if the source can help it."""
+    rows = Recipe.of(cube.data).on_rows(range(step // 2, len(cube), step))
+    return xr.DataArray(rows.lazy(), dims=cube.dims)
 
 
 def _statistics(found: Moments) -> Statistics:

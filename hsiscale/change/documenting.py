@@ -19,7 +19,7 @@ _SHARED = {
             Allow for misregistration of up to this many pixels, by symmetric local
             co-registration adjustment (Theiler and Wohlberg, 2012).""",
     "{sample}": """
-        n_samples
+        sample_size
             How many pixels the fit sees. Of a long cube, only evenly spaced rows are read.
         seed
             Picks the sample.""",

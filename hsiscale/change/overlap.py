@@ -13,7 +13,7 @@ from hsiscale.cube.bands import Bands
 from hsiscale.cube.grid import Grid, spatial_coords
 from hsiscale.cube.library import overlap
 from hsiscale.engine import Op, Output, good_bands, map_pixels
-from hsiscale.engine.gather import Reprojection, gather
+from hsiscale.engine.gather import Reprojection
 from hsiscale.engine.interpolate import Translation, interpolate, on_pixels_of
 from hsiscale.errors import InputError
 from hsiscale.io.ortho import orthorectify
@@ -30,8 +30,7 @@ def on_same_pixels(
 ) -> list[xr.DataArray]:
     """On the first one's pixels, cut down to where all of them lie. Nothing is read.
 
-    They are cubes, which are interpolated, or label images, which take the nearest pixel. The
-    others show the ground `shift` rows and columns farther on than their georeferencing says.
+    The others show the ground `shift` rows and columns farther on than their georeferencing says.
     """
     if len({image.attrs.get(LOOKUP_ATTR) for image in images}) > 1:
         images = [orthorectify(each) if LOOKUP_ATTR in each.attrs else each for each in images]
@@ -64,9 +63,7 @@ def _shared_window(first: xr.DataArray, others: list[xr.DataArray]) -> tuple[sli
     return slice(top, bottom), slice(left, right)
 
 
-def _regridded(
-    image: xr.DataArray, like: xr.DataArray, shift: tuple[float, float]
-) -> xr.DataArray:
+def _regridded(image: xr.DataArray, like: xr.DataArray, shift: tuple[float, float]) -> xr.DataArray:
     new = Grid.of(like)
     assert new.transform is not None
     moved = replace(new, transform=new.transform @ Affine.translation(*shift[::-1]))
@@ -76,8 +73,6 @@ def _regridded(
     offset = places[:, 0].round()
     if np.abs(places - corners - offset[:, None]).max() < _SAME_PLACE:
         return _translated(image, like, *offset)
-    if image.ndim == 2:
-        return gather([(image, lookup)], like.shape[:2], spatial_coords(like))  # type: ignore[arg-type]
     fineness = np.linalg.norm(places[:, 1:3] - places[:, :1], axis=0) / like.shape[:2]
     points = np.clip(math.ceil(fineness.max() - 0.25), 1, _MOST_POINTS)
     return interpolate(image, lookup.places, like, points=int(points))
@@ -111,7 +106,7 @@ def on_same_bands(cubes: Sequence[xr.DataArray]) -> tuple[list[xr.DataArray], Ba
             good = good & bands.good
         else:
             bands.weights_onto(target, "one date")  # refuses bands that cannot be matched
-            covered = bands[bands.good].weights_onto(target, "one date").any(axis=0)
+            covered = bands[bands.good].weights_onto(target, "one date").sum(axis=0) > 0
             good = good & overlap(target, covered, "one date", bands)
             new = replace(target, good=covered)
             output = Output.per_band(str(cube.name), new)

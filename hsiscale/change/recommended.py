@@ -13,9 +13,9 @@ from hsiscale.change.forms import unpacked, variate_layers
 from hsiscale.change.pairing import MAX_SHIFT, check_max_shift
 from hsiscale.change.registration import (
     filtered,
-    local_mean,
     matching_kernels,
     shift_in,
+    shifting_kernel,
     strips_of,
 )
 from hsiscale.cube.history import recorded
@@ -31,6 +31,7 @@ from hsiscale.engine import (
 from hsiscale.engine.products import on_bands_of
 from hsiscale.engine.threads import single_threaded_blas
 from hsiscale.errors import InputError
+from hsiscale.kernels.filters import box_mean, gaussian, zeroed
 
 _COMPONENTS = 10
 _ITERATIONS = 30
@@ -38,7 +39,7 @@ _TOLERANCE = 0.02  # of the scene's own variance: a smaller difference is no cha
 _MISREGISTRATION = 0.1  # of the local variance: about what a third of a pixel leaves
 _CERTAIN = 4.0  # scores above this are all alike to the threshold
 _SPILL = 0.35  # the share of a strong change that blur can put in the next pixel
-_REACH = 1 + 2 + 1 + 3  # pixels: the kernel, the local variance, the spill and the smoothing
+_REACH = 2 + 1 + 1 + 3  # pixels: the two kernels, the local variance, the spill and the smoothing
 
 
 class Change(NamedTuple):
@@ -49,6 +50,7 @@ class Change(NamedTuple):
 
 
 class _Fit(NamedTuple):
+    shifting: np.ndarray
     kernels: np.ndarray
     variates: Variates
     variance: np.ndarray
@@ -60,9 +62,9 @@ class _Fit(NamedTuple):
 def auto(before: CubeLike, after: CubeLike, *, max_shift: int = MAX_SHIFT) -> Change:
     """The recommended change map, which needs no tuning: `.score` and `.changed`, both (y, x).
 
-    The dates are reduced to ten common principal components. A shift of whole pixels is removed,
-    and one date is filtered by the 3 x 3 kernel that best gives it the other's sharpness and
-    position. IR-MAD then finds how they differ where nothing changed, with its variances kept from
+    The dates are reduced to ten common principal components. A shift is removed as in `pair`, and
+    one date is filtered by the 3 x 3 kernel that best gives it the other's sharpness.
+    IR-MAD then finds how they differ where nothing changed, with its variances kept from
     shrinking, and widened by 2% of the scene's variance and a tenth of the local one. The score is
     the root mean square of its standardised variates, so about 1 or less without change. It is
     smoothed by one pixel, but a strong change does not spread to its neighbours.
@@ -80,11 +82,13 @@ def auto(before: CubeLike, after: CubeLike, *, max_shift: int = MAX_SHIFT) -> Ch
     stats = dates.sample()[1]
     axes = common_axes(stats, _COMPONENTS)
     strips = strips_of(layers := variate_layers(dates, stats, axes))
-    rows, columns = map(round, shift_in(strips, max_shift) if max_shift else (0, 0))
-    if rows or columns:
-        strips = strips_of(layers := variate_layers(dates.shifted((rows, columns)), stats, axes))
-    fit = _fitted(strips)
-    attrs = {"long_name": "change score", "shift": [rows, columns]}
+    shift = shift_in(strips, max_shift) if max_shift else (0.0, 0.0)
+    whole = round(shift[0]), round(shift[1])
+    if any(whole):
+        strips = strips_of(layers := variate_layers(dates.shifted(whole), stats, axes))
+    # The rest is removed from the components, which are far fewer than the bands.
+    fit = _fitted(strips, shifting_kernel(*np.subtract(shift, whole)))
+    attrs = {"long_name": "change score", "shift": list(shift)}
     score = map_windows(
         layers,
         _score,
@@ -99,35 +103,39 @@ def auto(before: CubeLike, after: CubeLike, *, max_shift: int = MAX_SHIFT) -> Ch
     return Change(score, changed.assign_attrs(long_name="changed", threshold=level))
 
 
-def _fitted(strips: list[np.ndarray]) -> _Fit:
-    kernels, parts = matching_kernels(strips), []
-    for strip in strips:
-        counts, u, v = unpacked(strip)
-        parts.append(np.hstack([each[counts] for each in _matched(counts, u, v, kernels)]))
-    pixels = np.concatenate(parts)
+def _fitted(strips: list[np.ndarray], shifting: np.ndarray) -> _Fit:
+    for counts, _, v in map(unpacked, strips):
+        v[...] = filtered(v, counts, shifting)
+    kernels = matching_kernels(strips)
+    pixels = np.vstack(
+        [
+            np.dstack([filtered(u, counts, kernels[0]), filtered(v, counts, kernels[1])])[counts]
+            for counts, u, v in map(unpacked, strips)
+        ]
+    )
     if len(pixels) <= 2 * pixels.shape[1]:
         raise InputError(f"{len(pixels)} pixels with data on both dates are too few to compare.")
     chosen = np.random.default_rng(0).permutation(len(pixels))[:SAMPLE_SIZE]
     fit = reweighted(pixels[chosen].astype(float), _ITERATIONS, tolerance=_TOLERANCE)
-    return _Fit(kernels, fit.variates.single(), *single(fit.variance))
-
-
-def _matched(
-    counts: np.ndarray, u: np.ndarray, v: np.ndarray, kernels: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    return filtered(u, counts, kernels[0]), filtered(v, counts, kernels[1])
+    return _Fit(shifting, kernels, fit.variates.single(), single(fit.variance)[0])
 
 
 def _score(window: Window, fit: _Fit) -> np.ndarray:
-    counts, *features = unpacked(window.values)
-    u, v = fit.variates.of(*_matched(counts, *features, fit.kernels))  # type: ignore[call-arg]
+    counts, u, v = unpacked(window.values)
+    v = filtered(filtered(v, counts, fit.shifting), counts, fit.kernels[1])
+    u, v = fit.variates.of(filtered(u, counts, fit.kernels[0]), v)
     # A new edge is on one date only, and misregistration needs the edge on both.
-    texture = np.minimum(*(local_mean(w * w, counts, 0.8) - local_mean(w, counts, 0.8) ** 2 for w in (u, v)))
-    variance = fit.variance + _MISREGISTRATION * texture.clip(min=0)
-    own = np.sqrt((np.square(u - v) / variance).mean(axis=2))
-    strongest = ndimage.maximum_filter(np.where(counts, own, 0), 3)
-    own = np.maximum(own - _SPILL * (strongest - _CERTAIN).clip(min=0), np.minimum(own, 0.5))[..., None]
-    return np.minimum(local_mean(own, counts, 1), 2 * own)[window.core]
+    texture = np.minimum(_local_variance(u, counts), _local_variance(v, counts))
+    variance = fit.variance + _MISREGISTRATION * texture
+    own = np.sqrt((np.square(u - v) / variance).mean(axis=2, keepdims=True))
+    strongest = ndimage.maximum_filter(zeroed(own, counts), (3, 3, 1))
+    spilt = _SPILL * (strongest - _CERTAIN).clip(min=0)
+    own = np.maximum(own - spilt, np.minimum(own, 0.5))
+    return np.minimum(gaussian(own, counts, 1), 2 * own)[window.core]
+
+
+def _local_variance(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    return (box_mean(values**2, counts, 1) - box_mean(values, counts, 1) ** 2).clip(min=0)
 
 
 def _otsu(scores: np.ndarray) -> float:

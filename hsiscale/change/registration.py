@@ -6,6 +6,7 @@ from scipy import fft, ndimage
 
 from hsiscale.change.forms import neighbours, unpacked
 from hsiscale.errors import warn
+from hsiscale.kernels.filters import gaussian
 
 LEADING = 3  # components: they hold the scene's structure, and little noise
 _STRIPS = 8
@@ -48,7 +49,10 @@ def shift_in(strips: list[np.ndarray], most: int) -> tuple[float, float]:
         count += counts.sum()
     down, across = (np.exp(2j * np.pi * np.outer(lags, fft.fftfreq(size))) for size in shape)
     surface = (down @ cross @ across.T).real / cross.size
-    if surface.max() <= max(_LEAST_CORRELATION, _CHANCE / max(count, 1) ** 0.5) * powers.prod() ** 0.5:
+    if (
+        surface.max()
+        <= max(_LEAST_CORRELATION, _CHANCE / max(count, 1) ** 0.5) * powers.prod() ** 0.5
+    ):
         return 0.0, 0.0
     peak = lags[list(np.unravel_index(surface.argmax(), surface.shape))]
     if np.abs(peak).max() > most + 0.5:
@@ -58,21 +62,9 @@ def shift_in(strips: list[np.ndarray], most: int) -> tuple[float, float]:
     return round(float(rows), 2) + 0.0, round(float(columns), 2) + 0.0
 
 
-def local_mean(values: np.ndarray, counts: np.ndarray, sigma: float) -> np.ndarray:
-    """Under a Gaussian, of the (y, x, n) values that count. One that does not counts for itself."""
-
-    def blurred(image: np.ndarray) -> np.ndarray:
-        return ndimage.gaussian_filter(image, sigma, mode="constant", truncate=3, axes=(0, 1))
-
-    counts = counts[..., None]
-    own = np.where(counts, 0, blurred(np.ones((1, 1), np.float32)))
-    weight = blurred(counts.astype(np.float32)) + own
-    return (blurred(np.where(counts, values, 0)) + own * values) / weight
-
-
 def _edges(features: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Fine detail, with the strongest flattened so that changes cannot outweigh the rest."""
-    detail = local_mean(features, counts, 0.7) - local_mean(features, counts, 2)
+    detail = gaussian(features, counts, 0.7) - gaussian(features, counts, 2)
     detail[~counts] = 0
     usual = 3 * np.abs(detail).sum(axis=(0, 1)) / max(counts.sum(), 1)
     return np.tanh(detail / np.where(usual > 0, usual, 1))
@@ -95,13 +87,20 @@ def matching_kernels(strips: list[np.ndarray]) -> np.ndarray:
     kernels = np.zeros((2, 9), np.float32)
     if sum(len(each[0]) for each in found) >= _FEWEST_FOR_KERNEL:
         u, v = np.concatenate(found, axis=1, dtype=float)
-        errors, weights = zip(_fitted_kernel(u, v[..., 4]), _fitted_kernel(v, u[..., 4]), strict=True)
-        kernels[np.argmin(errors)] = weights[np.argmin(errors)]
+        fits = _fitted_kernel(u, v[..., 4]), _fitted_kernel(v, u[..., 4])
+        better = int(fits[1][0] < fits[0][0])
+        kernels[better] = fits[better][1]
     return kernels
 
 
+def shifting_kernel(rows: float, columns: float) -> np.ndarray:
+    """The weights that fetch a value from under a pixel away, bilinearly."""
+    down, across = (np.maximum(1 - np.abs(np.arange(-1, 2) - each), 0) for each in (rows, columns))
+    return np.outer(down, across).ravel().astype(np.float32) * (np.arange(9) != 4)
+
+
 def filtered(values: np.ndarray, counts: np.ndarray, kernel: np.ndarray) -> np.ndarray:
-    """By one of `matching_kernels`. An absent neighbour is taken to be like the pixel."""
+    """By nine such weights. An absent neighbour is taken to be like the pixel."""
     if not kernel.any():
         return values
     result = values.copy()

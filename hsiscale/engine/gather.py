@@ -73,7 +73,7 @@ class Reprojection:
         """Points of the new grid as the source's rows and columns, from its corner, unrounded."""
         assert self.new.transform is not None
         assert self.source.transform is not None
-        x, y = self.new.transform @ (column, row)
+        x, y = self.new.transform @ np.array([column, row])
         if self.new.crs and self.source.crs and self.new.crs != self.source.crs:
             x, y = pyproj.Transformer.from_crs(
                 self.new.crs, self.source.crs, always_xy=True

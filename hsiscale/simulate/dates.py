@@ -167,7 +167,9 @@ class _Ground(_FromSource):
 
     def _changed(self, square: np.ndarray, chance: float) -> np.ndarray:
         known = np.isfinite(square)
-        mean = square.sum(axis=(0, 1), where=known, dtype=float) / known.sum(axis=(0, 1)).clip(min=1)
+        mean = square.sum(axis=(0, 1), where=known, dtype=float) / known.sum(axis=(0, 1)).clip(
+            min=1
+        )
         farthest = np.argsort(-np.linalg.norm(self.spectra - mean, axis=1), kind="stable")
         return np.where(known, self.spectra[farthest[int(chance * len(farthest) / 2)]], np.nan)
 

@@ -1,0 +1,207 @@
+"""One map for each kind of change: components of the difference, and factors of many dates."""
+
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from hsiscale import reduce
+from hsiscale.change.dates import SAMPLE_SIZE, Dates, single
+from hsiscale.change.documenting import documented
+from hsiscale.change.vectors import Standardising, difference
+from hsiscale.cube.bands import Bands, over_all_bands
+from hsiscale.cube.history import recorded
+from hsiscale.cube.library import new_library
+from hsiscale.cube.options import check_count
+from hsiscale.engine import CubeLike, Output
+from hsiscale.engine.threads import single_threaded_blas
+from hsiscale.errors import InputError
+from hsiscale.kernels.axes import leading_axes, signed
+from hsiscale.reduce.projection import (
+    Projection,
+    component_count,
+    onto_axes,
+    sample_with_statistics,
+)
+from hsiscale.reduce.whitened import whitened_axes
+
+_KINDS = 5
+_SEARCHED = 20  # principal components
+_MOST_STEPS = 200
+
+
+class Factors(NamedTuple):
+    """A date's departure is the sum over components of `map * spectrum * profile[date]`."""
+
+    maps: xr.DataArray  # (y, x, band), a band for each component
+    spectra: xr.DataArray  # a library, of unit length, in standard deviations of each band
+    profiles: xr.DataArray  # (component, date), of unit length
+
+
+@recorded
+@documented
+def ica(
+    before: CubeLike, after: CubeLike, *, n_components: int | None = None, seed: int = 0
+) -> xr.DataArray:
+    """Independent components of `difference`, as a cube with a map for each kind of change.
+
+    They come from `reduce.ica`, with the least normal first. Fitting takes two passes.
+
+    {dates}
+    n_components
+        How many maps; 5 by default.
+    seed
+        Picks the sample.
+    """
+    cube, count = _difference(before, after, n_components)
+    return _maps(reduce.ica(cube, n_components=count, seed=seed), cube)
+
+
+@recorded
+@documented
+@single_threaded_blas
+def projection_pursuit(
+    before: CubeLike, after: CubeLike, *, n_components: int | None = None, seed: int = 0
+) -> xr.DataArray:
+    """The projections of `difference` with the highest kurtosis, as a cube of maps.
+
+    Rare changes make long tails. Among a sample's 20 leading whitened components, each direction
+    starts at the farthest pixel and climbs the fourth moment by fixed-point steps, at right angles
+    to the earlier ones (after Chiang, Chang and Ginsberg, 2001, who search by evolution). The long
+    tail is positive. Fitting takes two passes.
+
+    {dates}
+    n_components
+        How many maps; 5 by default.
+    seed
+        Picks the sample.
+    """
+    cube, count = _difference(before, after, n_components)
+    spectra, stats = sample_with_statistics(cube, SAMPLE_SIZE, seed)
+    if stats.whitening.any(axis=0).sum() < count:
+        raise InputError(f"the dates differ in fewer than {count} ways.")
+    whitening = whitened_axes(stats, max(count, _SEARCHED))
+    rotation = _peaked_axes((spectra - stats.mean) @ whitening, count)
+    return _maps(onto_axes("projection_pursuit", whitening @ rotation, stats), cube)
+
+
+@recorded
+@documented
+def sparse_pca(
+    before: CubeLike,
+    after: CubeLike,
+    *,
+    n_components: int | None = None,
+    n_bands: int | None = None,
+) -> xr.DataArray:
+    """Components of `difference` that each use few bands, as a cube of maps.
+
+    They come from `reduce.sparse_pca`. Fitting takes two passes.
+
+    {dates}
+    n_components
+        How many maps; 5 by default.
+    n_bands
+        How many bands each may use; by default a tenth of them, and at least two.
+    """
+    cube, count = _difference(before, after, n_components)
+    return _maps(reduce.sparse_pca(cube, n_components=count, n_bands=n_bands), cube)
+
+
+@recorded
+@documented
+@single_threaded_blas
+def factorise(
+    dates: Sequence[CubeLike],
+    *,
+    n_components: int = 3,
+    sample_size: int = SAMPLE_SIZE,
+    seed: int = 0,
+) -> Factors:
+    """The CP (PARAFAC) factors of a stack of dates: `.maps`, `.spectra` and `.profiles`.
+
+    Each date is standardised, and each pixel's mean over the dates is removed, which leaves a
+    (pixel, date, band) tensor of change. A component says where, in which bands and when. The fit
+    is TensorLy's alternating least squares on a sample, and the maps are each pixel's least-squares
+    weights, strongest first. Kinds of change with one time course, as all have with two dates, are
+    not told apart.
+
+    Parameters
+    ----------
+    dates
+        Two or more cubes in order of time, on any grids and bands.
+    n_components
+        How many kinds of change.
+    {sample}
+    """
+    if not isinstance(dates, list | tuple) or len(dates) < 2:
+        raise InputError("factorise takes a list of two or more dates.")
+    stack = Dates.of(*dates)
+    good = stack.bands.good
+    check_count("n_components", n_components, 1, min(good.sum(), 100))
+    _, stats = stack.sample(sample_size, seed)
+    scaling = Standardising.of(stats, len(dates))
+    centring = np.kron(np.eye(len(dates)) - 1 / len(dates), np.eye(good.sum()))
+    centring /= scaling.spread.ravel()
+    profiles, spectra = _factors(centring @ stats.covariance @ centring.T, len(dates), n_components)
+    patterns = np.einsum("dk,bk->kdb", profiles, spectra).reshape(n_components, -1)
+    weights = centring.T @ np.linalg.pinv(patterns)
+    order = np.argsort(-np.vecdot(weights.T, weights.T @ stats.covariance), kind="stable")
+    output = Output.per_band("maps", Bands.parse(n_components), long_name="component")
+    names = [f"component_{k + 1}" for k in range(n_components)]
+    return Factors(
+        stack.map(
+            partial(_project, *single(stats.mean, weights[:, order])), stats=stats, output=output
+        ),
+        new_library(over_all_bands(spectra.T[order], good, np.nan), names, stack.bands),
+        xr.DataArray(profiles.T[order], {"component": names}, ("component", "date"), "profiles"),
+    )
+
+
+def _difference(before: CubeLike, after: CubeLike, wanted: int | None) -> tuple[xr.DataArray, int]:
+    cube = difference(before, after)
+    return cube, component_count(cube, wanted, _KINDS)
+
+
+def _maps(model: Projection, cube: xr.DataArray) -> xr.DataArray:
+    left_out = {key: value for key, value in cube.attrs.items() if key == "bands_left_out"}
+    return model.transform(cube).assign_attrs(left_out)
+
+
+def _peaked_axes(white: np.ndarray, count: int) -> np.ndarray:
+    axes = np.zeros((white.shape[1], count))
+    for axis in axes.T:
+        toward = white[np.vecdot(white, white).argmax()]
+        for _ in range(_MOST_STEPS):
+            last, axis[:] = axis.copy(), toward / np.linalg.norm(toward)
+            values = white @ axis
+            toward = (values * values * values) @ white
+            if axis @ last > 1 - 1e-13:
+                break
+        axis *= np.copysign(1, np.square(values) @ values)
+        white = white - np.outer(white @ axis, axis)
+    return axes
+
+
+def _factors(gram: np.ndarray, dates: int, count: int) -> list[np.ndarray]:
+    """Unit (date, count) and (band, count) factors. They depend only on the Gram matrix."""
+    from tensorly import backend_context  # slow to import
+    from tensorly.decomposition import parafac
+
+    variance, axes = leading_axes(gram, 4 * count + 10)
+    if variance[count - 1] <= 1e-10:
+        raise InputError(f"the dates differ in fewer than {count} ways.")
+    tensor = (axes * np.sqrt(variance)).T.reshape(len(variance), dates, -1)
+    with backend_context("numpy"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Trying to compute SVD")  # more components than dates
+        _, (_, *found) = parafac(
+            tensor, count, n_iter_max=500, tol=1e-10, random_state=0, l2_reg=1e-9
+        )
+    return [signed(each / np.linalg.norm(each, axis=0)) for each in found]
+
+
+def _project(mean: np.ndarray, weights: np.ndarray, *dates: np.ndarray) -> np.ndarray:
+    return (np.hstack(dates) - mean) @ weights
