@@ -3,10 +3,11 @@
 import numpy as np
 import xarray as xr
 
+from hsiscale.change.adjustment import check_radius, matched_sample, statistics_for
 from hsiscale.change.canonical import Reweighted, Variates, canonical, common_axes, reweighted
 from hsiscale.change.dates import SAMPLE_SIZE, Dates, single
 from hsiscale.change.documenting import documented
-from hsiscale.change.forms import Form, check_radius, map_form
+from hsiscale.change.forms import Form, map_form
 from hsiscale.cube.bands import Bands, over_all_bands
 from hsiscale.cube.history import recorded
 from hsiscale.cube.options import check_count, check_range
@@ -48,7 +49,7 @@ def mad(
     """
     _check(radius, regularisation, variates)
     dates = Dates.of(before, after)
-    stats = dates.statistics()
+    stats = statistics_for(dates, radius)
     found, _ = canonical(stats.mean, stats.covariance, regularisation)
     variance = found.variance(stats.covariance)
     product = _product("mad", dates, stats, found, variance, radius, variates)
@@ -96,7 +97,7 @@ def irmad(
     check_count("n_components", n_components, 1)
     check_count("iterations", iterations, 1, 1000)
     dates = Dates.of(before, after)
-    pixels, stats = dates.sample(sample_size, seed)
+    pixels, stats = matched_sample(dates, radius, sample_size, seed)
     fit = _fitted(pixels, stats, n_components, iterations, regularisation=regularisation)
     return _product("irmad", dates, stats, fit.variates, fit.variance, radius, variates)
 

@@ -5,10 +5,11 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
+from hsiscale.change.adjustment import statistics_for
 from hsiscale.change.canonical import LEAST_VARIANCE, Variates, canonical
 from hsiscale.change.dates import Dates, single
 from hsiscale.change.documenting import documented
-from hsiscale.change.forms import Form, check_radius, map_form
+from hsiscale.change.forms import Form, map_form
 from hsiscale.cube.history import recorded
 from hsiscale.cube.options import check_between
 from hsiscale.engine import CubeLike, Output
@@ -45,9 +46,8 @@ def covariance_equalisation(before: CubeLike, after: CubeLike, *, radius: int = 
     {dates}
     {radius}
     """
-    check_radius(radius)
     dates = Dates.of(before, after)
-    stats = dates.statistics()
+    stats = statistics_for(dates, radius)
     first, second = (_inverse_root(stats[own]) for own in np.split(np.arange(len(stats.mean)), 2))
     difference = np.vstack([-first, second])
     variance, axes = np.linalg.eigh(difference.T @ stats.covariance @ difference)
@@ -122,9 +122,8 @@ def _from_prediction(
     before: CubeLike, after: CubeLike, radius: int, name: str, nu: float = np.inf
 ) -> xr.DataArray:
     """The stacked pair's RX score is the earlier date's plus the chronochrome's."""
-    check_radius(radius)
     dates = Dates.of(before, after)
-    stats = dates.statistics()
+    stats = statistics_for(dates, radius)
     variates, correlation = canonical(stats.mean, stats.covariance)
     early, late = (int(each.any(axis=0).sum()) for each in (variates.first, variates.second))
     finish = {"hyperbolic": _hyperbolic, "elliptical": partial(_elliptical, early, late, nu)}

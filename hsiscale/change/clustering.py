@@ -6,10 +6,10 @@ import xarray as xr
 from hsiscale.change.dates import Dates
 from hsiscale.change.documenting import documented
 from hsiscale.change.vectors import Standardising
+from hsiscale.classify.clustering import nearest
 from hsiscale.cube.history import recorded
 from hsiscale.cube.labels import class_attrs
 from hsiscale.cube.options import check_count
-from hsiscale.detect.global_rx import _nearest as nearest
 from hsiscale.engine import CubeLike, Output, beside
 from hsiscale.engine.labelled import labelled_pixels
 from hsiscale.engine.threads import single_threaded_blas

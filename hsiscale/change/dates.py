@@ -61,7 +61,7 @@ class Dates:
 
     def statistics(self) -> Statistics:
         """Of all pixels that are complete on every date, in one pass."""
-        return _statistics(reduce_on(self.stacked, self.used, MomentsOfPixels()))
+        return statistics_of(reduce_on(self.stacked, self.used, MomentsOfPixels()))
 
     @single_threaded_blas
     def sample(self, size: int = SAMPLE_SIZE, seed: int = 0) -> tuple[np.ndarray, Statistics]:
@@ -74,7 +74,7 @@ class Dates:
             rows = join_bands([_every(step, cube) for cube in self.cubes])
             found = reduce_on(rows, self.used, RandomSample(size, seed))
             if len(found.spectra) >= size // 2 or step == 1:
-                return found.spectra, _statistics(moments(found.spectra))
+                return found.spectra, statistics_of(moments(found.spectra))
             step = max(1, step // 4)  # much of it is nodata, so look closer
 
     def map(
@@ -124,11 +124,13 @@ def single(*arrays: np.ndarray) -> list[np.ndarray]:
 
 def _every(step: int, cube: xr.DataArray) -> xr.DataArray:
     """Rows this far apart. No others are read, if the source can help it."""
+    if step == 1:
+        return cube
     rows = Recipe.of(cube.data).on_rows(range(step // 2, len(cube), step))
     return xr.DataArray(rows.lazy(), dims=cube.dims)
 
 
-def _statistics(found: Moments) -> Statistics:
+def statistics_of(found: Moments) -> Statistics:
     if found.pixel_count < 2:
         raise InputError(
             f"the dates do not overlap where they have data: {found.pixel_count} pixels have "

@@ -17,7 +17,8 @@ _SHARED = {
     "{radius}": """
         radius
             Allow for misregistration of up to this many pixels, by symmetric local
-            co-registration adjustment (Theiler and Wohlberg, 2012).""",
+            co-registration adjustment (Theiler and Wohlberg, 2012). The fit then uses the pixels
+            that match best in a few strips, in place of a pass.""",
     "{sample}": """
         sample_size
             How many pixels the fit sees. Of a long cube, only evenly spaced rows are read.

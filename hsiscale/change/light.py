@@ -110,7 +110,10 @@ def _refined(light: _Light, bright: np.ndarray, lost: np.ndarray) -> _Light:
         x, y = bright[kept], lost[kept] / depth[kept]
         deviations = x - x.mean(axis=0)
         slope = ((deviations * y).mean(axis=0) + firmness * usual) / (x.var(axis=0) + firmness)
-        direct = slope.clip(0.05, 1)
+        # Deep shadows of a little direct light look like faint ones of a lot: take the usual.
+        slope = slope.clip(min=0.05)
+        scale = max(1, usual.mean() / slope.mean())
+        direct, y = (slope * scale).clip(max=1), y * scale
         light = light._replace(direct=direct, path=x.mean(axis=0) - y.mean(axis=0) / direct)
     return light
 

@@ -8,14 +8,15 @@ import xarray as xr
 from hsiscale.change.canonical import common_axes
 from hsiscale.change.dates import Dates
 from hsiscale.change.documenting import documented
-from hsiscale.change.forms import variate_layers
-from hsiscale.change.registration import LEADING, shift_in, strips_of
+from hsiscale.change.layers import strips_of, variate_layers
+from hsiscale.change.registration import LEADING, shift_in
 from hsiscale.cube.history import recorded
 from hsiscale.cube.options import check_count
 from hsiscale.engine import CubeLike, Op, Output, map_pixels
 from hsiscale.engine.threads import single_threaded_blas
 
 MAX_SHIFT = 4
+AXES_SAMPLE = 4000  # pixels: enough for a few principal axes
 
 
 class Pair(NamedTuple):
@@ -46,7 +47,7 @@ def pair(before: CubeLike, after: CubeLike, *, max_shift: int = MAX_SHIFT) -> Pa
     check_max_shift(max_shift)
     dates, shift = Dates.of(before, after), (0.0, 0.0)
     if max_shift:
-        stats = dates.sample()[1]
+        stats = dates.sample(AXES_SAMPLE)[1]
         layers = variate_layers(dates, stats, common_axes(stats, LEADING))
         shift = shift_in(strips_of(layers), max_shift)
     dates = dates.shifted(shift)

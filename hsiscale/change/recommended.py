@@ -9,14 +9,13 @@ from scipy import ndimage
 from hsiscale.change.canonical import Variates, common_axes, reweighted
 from hsiscale.change.dates import SAMPLE_SIZE, Dates, single
 from hsiscale.change.documenting import documented
-from hsiscale.change.forms import unpacked, variate_layers
-from hsiscale.change.pairing import MAX_SHIFT, check_max_shift
+from hsiscale.change.layers import strips_of, unpacked, variate_layers
+from hsiscale.change.pairing import AXES_SAMPLE, MAX_SHIFT, check_max_shift
 from hsiscale.change.registration import (
     filtered,
     matching_kernels,
     shift_in,
     shifting_kernel,
-    strips_of,
 )
 from hsiscale.cube.history import recorded
 from hsiscale.engine import (
@@ -79,7 +78,7 @@ def auto(before: CubeLike, after: CubeLike, *, max_shift: int = MAX_SHIFT) -> Ch
     """
     check_max_shift(max_shift)
     dates = Dates.of(before, after)
-    stats = dates.sample()[1]
+    stats = dates.sample(AXES_SAMPLE)[1]
     axes = common_axes(stats, _COMPONENTS)
     strips = strips_of(layers := variate_layers(dates, stats, axes))
     shift = shift_in(strips, max_shift) if max_shift else (0.0, 0.0)

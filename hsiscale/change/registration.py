@@ -1,17 +1,13 @@
 """How one date is shifted and blurred against the other, from a few strips of both."""
 
 import numpy as np
-import xarray as xr
 from scipy import fft, ndimage
 
-from hsiscale.change.forms import neighbours, unpacked
+from hsiscale.change.layers import neighbours, unpacked
 from hsiscale.errors import warn
 from hsiscale.kernels.filters import gaussian
 
 LEADING = 3  # components: they hold the scene's structure, and little noise
-_STRIPS = 8
-_STRIP_ROWS = 64
-_STRIP_COLUMNS = 1024
 _FINEST_STEP = 0.05  # pixels
 _LEAST_SHIFT = 0.11  # pixels; resampling for less would blur more than it aligns
 _LEAST_CORRELATION = 0.1
@@ -19,20 +15,6 @@ _CHANCE = 6  # a peak must be this many times what unrelated pixels would give
 _KERNEL_PIXELS = 20_000
 _FEWEST_FOR_KERNEL = 200
 _ROUNDS = 5
-
-
-def strips_of(layers: xr.DataArray) -> list[np.ndarray]:
-    """Evenly spaced strips, or all of a small image; of a wide one, the columns with most data."""
-    height = len(layers)
-    count, rows = (1, height) if height <= _STRIPS * _STRIP_ROWS else (_STRIPS, _STRIP_ROWS)
-    tops = ((np.arange(count) + 0.5) * height / count - rows / 2).astype(int)
-    wanted = layers.data[(tops[:, None] + np.arange(rows)).ravel()] if count > 1 else layers.data
-    strips = []
-    for strip in np.split(wanted.compute(), count):
-        width = min(strip.shape[1], _STRIP_COLUMNS)
-        left = np.convolve((strip[..., 0] == 1).sum(axis=0), np.ones(width), "valid").argmax()
-        strips.append(strip[:, left : left + width].copy())
-    return strips
 
 
 def shift_in(strips: list[np.ndarray], most: int) -> tuple[float, float]:

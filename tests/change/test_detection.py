@@ -8,6 +8,7 @@ from skimage.filters import threshold_otsu
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
 import hsiscale as hs
+from hsiscale.change import anomalous
 from hsiscale.engine import as_cube
 from tests.change import formulas
 from tests.change.formulas import on_pair
@@ -89,7 +90,8 @@ def test_rx_of_the_residual_is_the_chronochrome(scene, swapped):
     np.testing.assert_allclose(found, hs.change.chronochrome(scene, swapped[0]), 1e-3)
 
 
-def test_local_adjustment_takes_each_dates_best_neighbour(scene, swapped):
+def test_local_adjustment_takes_each_dates_best_neighbour(scene, swapped, monkeypatch):
+    monkeypatch.setattr(anomalous, "statistics_for", lambda dates, _: dates.statistics())
     x, y = scene[:14, 44:56, ::8].astype(float), swapped[0][:14, 44:56, ::8].astype(float)
     y[5, 5] = np.nan
     known = np.dstack([x, y])[np.isfinite(y[..., 0])]

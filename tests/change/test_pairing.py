@@ -39,7 +39,7 @@ def test_crops_of_one_grid_pair_exactly_on_their_overlap(scene, transform):
 @pytest.mark.parametrize(
     ("shape", "transform", "epsg"),
     [
-        ((60, 60), ROTATED @ Affine.translation(-4.3, -9), 32616),
+        ((60, 60), ROTATED @ Affine.translation(-9.3, -14), 32616),
         ((200, 200), NORTH_UP @ Affine.scale(0.25) @ Affine.translation(-9.5, -3), 32616),
         ((50, 50), Affine(20, 0, 499900, 0, 20, 4479100), 32616),
         ((80, 80), Affine(2e-4, 0, -87.001, 0, -2e-4, 40.472), 4326),

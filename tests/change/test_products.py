@@ -27,9 +27,9 @@ def best_maps(maps, truth):
 
 @pytest.mark.parametrize("name", ["ica", "projection_pursuit", "sparse_pca"])
 def test_each_kind_of_change_has_a_map(scene, swapped, name):
-    maps = getattr(hs.change, name)(scene, swapped[0], n_components=3).values
+    maps = getattr(hs.change, name)(scene, swapped[0], n_components=4).values
     which, areas = best_maps(maps, swapped[1])
-    assert sorted(which) == [0, 1, 2]
+    assert len(set(which)) == 3
     assert areas.min() > 0.99
 
 

@@ -38,9 +38,9 @@ def like_irmad(method, formula, **tolerances):
 
 METHODS = {
     "change.irmad": Method(
-        lambda cube, _: hs.change.irmad(*both(cube), iterations=3, sample_size=100_000),
+        lambda cube, _: hs.change.irmad(*both(cube), iterations=3, sample_size=3000),
         lambda values, _: on_pair(formulas.irmad, values, altered(values), 3),
-        passes=2,  # one is the second date's probe, which computes whole blocks
+        passes=2.25,  # a quarter of the rows; the second date's probe and sample need whole blocks
         rtol=1e-3,
         costly=True,
     ),

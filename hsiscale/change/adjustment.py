@@ -1,0 +1,100 @@
+"""Local co-registration adjustment: letting each pixel pair up with a neighbour instead."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import ndimage
+
+from hsiscale.change.canonical import canonical, common_axes
+from hsiscale.change.dates import SAMPLE_SIZE, Dates, statistics_of
+from hsiscale.change.layers import neighbours, strips_of, unpacked
+from hsiscale.cube.options import check_count
+from hsiscale.engine import Output, Window
+from hsiscale.kernels.moments import moments
+from hsiscale.stats import Statistics
+
+_WIDEST_RADIUS = 10
+_COMPONENTS = 10
+_ROUNDS = 4
+_ROWS = 12  # in a strip, besides its margins
+
+
+def check_radius(radius: int) -> None:
+    check_count("radius", radius, 0, _WIDEST_RADIUS)
+
+
+def adjusted(window: Window, form: Callable[..., np.ndarray], radius: int) -> np.ndarray:
+    """Each date's pixel takes its best match nearby, and the worse of the two counts."""
+    counts, u, v = unpacked(window.values)
+    best = np.full((2, *counts.shape), np.nan, np.float32)
+    for here, there in neighbours(counts.shape, radius):
+        scores = form(u[here], v[there])
+        for least, own, other in ((best[0], here, there), (best[1], there, here)):
+            np.fmin(least[own], scores, out=least[own], where=counts[other] | (here == there))
+    return best.max(axis=0)[window.core][..., None]
+
+
+def statistics_for(dates: Dates, radius: int) -> Statistics:
+    check_radius(radius)
+    return matched_sample(dates, radius)[1] if radius else dates.statistics()
+
+
+def matched_sample(
+    dates: Dates, radius: int, size: int = SAMPLE_SIZE, seed: int = 0
+) -> tuple[np.ndarray, Statistics]:
+    """`Dates.sample`, with each later pixel beside the earlier one that it matches best.
+
+    A form that was fitted to misregistered pixels is too lax to tell a true match from a change.
+    So MAD on a few components picks the matches and is fitted to them, in turn.
+    """
+    pixels, stats = dates.sample(size, seed)
+    if radius == 0:
+        return pixels, stats
+    output = Output("dates", dim="band", width=1 + len(stats.mean))
+    layers = dates.map(_both, stats=stats, output=output, flagged=True)
+    rows = max(_ROWS + 2 * radius, size // (8 * layers.shape[1]) + 1)
+    strips = [unpacked(strip) for strip in strips_of(layers, rows)]
+    axes = common_axes(stats, _COMPONENTS).single()
+    features = [(counts, *axes.of(early, late)) for counts, early, late in strips]
+    pairs = np.hstack(axes.of(*np.hsplit(pixels, 2)))
+    for _ in range(_ROUNDS):
+        own = statistics_of(moments(pairs))
+        variates, _ = canonical(own.mean, own.covariance)
+        weights = 1 / variates.variance(own.covariance)
+        matches = [_matches(c, *variates.of(u, v), weights, radius) for c, u, v in features]
+        pairs = _paired(features, matches)
+    pixels = _paired(strips, matches)
+    pixels = pixels[np.random.default_rng(seed).permutation(len(pixels))[:size]]
+    return pixels, statistics_of(moments(pixels))
+
+
+def _both(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    return np.hstack([before, after])
+
+
+def _matches(
+    counts: np.ndarray, u: np.ndarray, v: np.ndarray, weights: np.ndarray, radius: int
+) -> np.ndarray:
+    """The (row, column) of the earlier pixel for each later one."""
+    places = np.moveaxis(np.indices(counts.shape), 0, 2)
+    best, least = places.copy(), np.full(counts.shape, np.inf)
+    for here, there in neighbours(counts.shape, radius):
+        distances = np.square(u[there] - v[here]) @ weights
+        is_better = counts[there] & (distances < least[here])
+        best[here][is_better] = places[there][is_better]
+        least[here][is_better] = distances[is_better]
+    return best
+
+
+def _paired(
+    strips: list[tuple[np.ndarray, np.ndarray, np.ndarray]], matches: list[np.ndarray]
+) -> np.ndarray:
+    """At a rim the true match may be absent, so the rim is left out unless it is all there is."""
+    inner = [ndimage.binary_erosion(counts, np.ones((3, 3))) for counts, _, _ in strips]
+    kept = inner if any(each.any() for each in inner) else [counts for counts, _, _ in strips]
+    return np.vstack(
+        [
+            np.hstack([early[tuple(best[own].T)], late[own]])
+            for (_, early, late), best, own in zip(strips, matches, kept, strict=True)
+        ]
+    )

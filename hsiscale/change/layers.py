@@ -1,0 +1,55 @@
+"""Both dates' features as one cube, for the methods that look at a pixel's neighbours."""
+
+from itertools import product
+
+import numpy as np
+import xarray as xr
+
+from hsiscale.change.canonical import Variates, side_by_side
+from hsiscale.change.dates import Dates
+from hsiscale.engine import Output
+from hsiscale.stats import Statistics
+
+_STRIPS = 8
+_WIDEST_STRIP = 1024
+
+
+def variate_layers(dates: Dates, stats: Statistics, variates: Variates) -> xr.DataArray:
+    """A cube for kernels that look at neighbours, which `unpacked` takes apart."""
+    output = Output("variates", dim="band", width=1 + 2 * variates.first.shape[1])
+    return dates.map(side_by_side, variates.single(), stats=stats, output=output, flagged=True)
+
+
+def unpacked(layers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The pixels that may serve as neighbours, and the variates of each date."""
+    u, v = np.split(layers[..., 1:], 2, axis=2)
+    return layers[..., 0] == 1, u, v
+
+
+def neighbours(shape: tuple[int, ...], radius: int) -> list[tuple[tuple[slice, ...], ...]]:
+    """For each step of up to `radius`, the pixels that have a neighbour there, and those."""
+    along = [
+        [
+            (slice(max(-step, 0), size - max(step, 0)), slice(max(step, 0), size - max(-step, 0)))
+            for step in range(-radius, radius + 1)
+            if abs(step) < size
+        ]
+        for size in shape[:2]
+    ]
+    return [tuple(zip(rows, columns, strict=True)) for rows, columns in product(*along)]
+
+
+def strips_of(layers: xr.DataArray, rows: int = 64) -> list[np.ndarray]:
+    """Evenly spaced strips, or all of a short image; of a wide one, the columns with most data."""
+    height = len(layers)
+    count, rows = (1, height) if height <= _STRIPS * rows else (_STRIPS, rows)
+    return [
+        _fullest(layers[top : top + rows].values)
+        for top in ((np.arange(count) + 0.5) * height / count - rows / 2).astype(int)
+    ]
+
+
+def _fullest(strip: np.ndarray) -> np.ndarray:
+    width = min(strip.shape[1], _WIDEST_STRIP)
+    left = np.convolve((strip[..., 0] == 1).sum(axis=0), np.ones(width), "valid").argmax()
+    return strip[:, left : left + width].copy()
