@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from hsiscale.change.adjustment import check_radius, matched_sample, statistics_for
-from hsiscale.change.canonical import Reweighted, Variates, canonical, common_axes, reweighted
+from hsiscale.change.canonical import Variates, canonical, common_axes, reweighted
 from hsiscale.change.dates import SAMPLE_SIZE, Dates, single
 from hsiscale.change.documenting import documented
 from hsiscale.change.forms import Form, map_form
@@ -98,8 +98,13 @@ def irmad(
     check_count("iterations", iterations, 1, 1000)
     dates = Dates.of(before, after)
     pixels, stats = matched_sample(dates, radius, sample_size, seed)
-    fit = _fitted(pixels, stats, n_components, iterations, regularisation=regularisation)
-    return _product("irmad", dates, stats, fit.variates, fit.variance, radius, variates)
+    features, axes = pixels.astype(float), None
+    if dates.bands.good.sum() > n_components:
+        axes = common_axes(stats, n_components)
+        features = np.hstack(axes.of(*np.hsplit(features, 2)))
+    found, variance, _ = reweighted(features, iterations, regularisation=regularisation)
+    found = found if axes is None else axes.then(found)
+    return _product("irmad", dates, stats, found, variance, radius, variates)
 
 
 @recorded
@@ -130,7 +135,8 @@ def normalise(
 
 def unchanged_line(pixels: np.ndarray, stats: Statistics) -> tuple[np.ndarray, np.ndarray]:
     """Each band's gain and offset from the later date to the earlier."""
-    distances = _fitted(pixels, stats, _COMPONENTS, _ITERATIONS, tolerance=_TOLERANCE).distances
+    features = np.hstack(common_axes(stats, _COMPONENTS).of(*np.hsplit(pixels, 2)))
+    distances = reweighted(features, _ITERATIONS, tolerance=_TOLERANCE).distances
     steady = pixels[distances <= np.quantile(distances, _STEADIEST)].astype(float)
     (early, late), (wide, narrow) = (
         np.split(steady.mean(axis=0), 2),
@@ -138,16 +144,6 @@ def unchanged_line(pixels: np.ndarray, stats: Statistics) -> tuple[np.ndarray, n
     )
     gain = np.divide(wide, narrow, out=np.ones_like(wide), where=wide * narrow > 0)
     return gain, early - gain * late
-
-
-def _fitted(
-    pixels: np.ndarray, stats: Statistics, count: int, iterations: int, **options: float
-) -> Reweighted:
-    if pixels.shape[1] <= 2 * count:
-        return reweighted(pixels.astype(float), iterations, **options)
-    axes = common_axes(stats, count)
-    fit = reweighted(np.hstack(axes.of(*np.hsplit(pixels, 2))), iterations, **options)
-    return fit._replace(variates=axes.then(fit.variates))
 
 
 def _check(radius: int, regularisation: float, variates: bool) -> None:

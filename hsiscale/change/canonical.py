@@ -97,16 +97,19 @@ def reweighted(
 ) -> Reweighted:
     """IR-MAD: each round weights the pixels by the last one's probability of no change.
 
-    Such weights shrink the variances. With a `tolerance`, which is added to them, they are scaled
-    back up until the median statistic is the chi-square distribution's. Without one, the rounds
-    stop before the weights close in on a twentieth of the pixels.
+    The rounds stop before the weights close in on a twentieth of the pixels. With a `tolerance`,
+    the statistic is calibrated, in three ways. The tolerance is added to the variances. They are
+    scaled up until the median statistic is the chi-square distribution's, since the weights shrink
+    them. And the difference's covariance is added to each date's, so that where one date has only
+    noise, the other's faint detail is not magnified to match it.
     """
     weights, last = np.ones(len(pixels)), np.array(np.inf)
     for _ in range(iterations):
         mean = weights @ pixels / weights.sum()
         deviations = (pixels - mean) * np.sqrt(weights / weights.sum())[:, None]
         covariance = deviations.T @ deviations
-        variates, correlation = canonical(mean, covariance, regularisation)
+        loaded = covariance if tolerance is None else _with_difference(covariance)
+        variates, correlation = canonical(mean, loaded, regularisation)
         variance = variates.variance(covariance) + (tolerance or 0)
         distances = np.square(np.subtract(*variates.of(*np.hsplit(pixels, 2)))) @ (1 / variance)
         if tolerance is not None:
@@ -118,3 +121,8 @@ def reweighted(
             break
         last = correlation
     return Reweighted(variates, variance, distances)
+
+
+def _with_difference(covariance: np.ndarray) -> np.ndarray:
+    difference = np.kron([-1, 1], np.eye(len(covariance) // 2))
+    return covariance + np.kron(np.eye(2), difference @ covariance @ difference.T)
