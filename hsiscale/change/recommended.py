@@ -37,7 +37,8 @@ _ITERATIONS = 30
 _TOLERANCE = 0.02  # of the scene's own variance: a smaller difference is no change, however clear
 _MISREGISTRATION = 0.1  # of the local variance: about what a third of a pixel leaves
 _CERTAIN = 4.0  # scores above this are all alike to the threshold
-_SPILL = 0.45  # the share of a strong change that blur can put in the next pixel
+_SPILL = 0.2, 0.45  # of a strong change, in the next pixel: by a sensor, and after resampling
+_HALF_PIXEL_BLUR = 1.5  # the kernels' weights, summed, for half a pixel each way
 _REACH = 2 + 1 + 1 + 3  # pixels: the two kernels, the local variance, the spill and the smoothing
 
 
@@ -127,11 +128,11 @@ def _score(window: Window, fit: _Fit) -> np.ndarray:
     texture = np.minimum(_local_variance(u, counts), _local_variance(v, counts))
     # At a rim the kernels lack neighbours, so what they would have removed is still there.
     is_rim = ~ndimage.binary_erosion(counts, np.ones((3, 3)))[..., None]
-    unremoved = np.abs(fit.shifting).sum() + np.abs(fit.kernels).sum()
-    variance = fit.variance + (_MISREGISTRATION + unremoved * is_rim) * texture
+    blur = np.abs(fit.shifting).sum() + np.abs(fit.kernels).sum()
+    variance = fit.variance + (_MISREGISTRATION + blur * is_rim) * texture
     own = np.sqrt((np.square(u - v) / variance).mean(axis=2, keepdims=True))
     strongest = ndimage.maximum_filter(zeroed(own, counts), (3, 3, 1))
-    spilt = _SPILL * (strongest - _CERTAIN).clip(min=0)
+    spilt = np.interp(blur, (0, _HALF_PIXEL_BLUR), _SPILL) * (strongest - _CERTAIN).clip(min=0)
     own = np.maximum(own - spilt, np.minimum(own, 0.5))
     return np.minimum(gaussian(own, counts, 1), 2 * own)[window.core]
 
