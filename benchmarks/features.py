@@ -47,10 +47,12 @@ def _compare(job: str, ours: float, peer: str, theirs: float) -> None:
 
 def peers(_: Path) -> None:
     """In memory, fit and transform, with each side free to use every core."""
-    for cube in (_pines()[0], np.tile(_pines()[0], (7, 4, 1))):
-        pixels, size = cube.reshape(-1, cube.shape[2]), "{} x {}".format(*cube.shape)
+    large = np.tile(_pines()[0], (7, 4, 1))
+    for cube in (_pines()[0], large, large.astype(np.int16)):
+        pixels, size = cube.reshape(-1, cube.shape[2]), f"{len(cube)} lines, {cube.dtype}"
 
         def ours(method: object, cube: np.ndarray = cube) -> float:
+            time.sleep(0.3)  # the peer's BLAS threads spin for a while after their work
             return best_seconds(lambda: method(cube, n_components=20).transform(cube).values)
 
         def their_mnf(cube: np.ndarray = cube) -> np.ndarray:

@@ -47,7 +47,7 @@ def map_windows(
     Results for pixels that lack more than a few bands are dropped. With `grid`, the cores are
     of that size whatever the cube's chunks, for kernels without a bounded reach. A `costly`
     kernel gets small cores where the cube has too few blocks to keep workers busy. A core is
-    never narrower than `radius`, unless the cube is.
+    never narrower than `radius`, unless the cube is. The attribute `reach` adds up the radii.
     """
     if costly and grid is None and cube.data.npartitions < _ENOUGH_BLOCKS:
         grid = _SMALL_CORE
@@ -66,7 +66,8 @@ def map_windows(
         tasks[name, i, j, 0] = Task((name, i, j, 0), work, TaskRef(job.key), *under)
     graph = HighLevelGraph.from_collections(name, tasks, [data, job])  # type: ignore[arg-type]
     values = da.Array(graph, name, (*cores, (output.width,)), meta=np.empty((0,) * 3, output.dtype))
-    return new_product(cube, values if output.dim else values[..., 0], output, bands)
+    made = new_product(cube, values if output.dim else values[..., 0], output, bands)
+    return made.assign_attrs(reach=int(cube.attrs.get("reach", 0) + radius))
 
 
 def map_halo(

@@ -53,7 +53,9 @@ def join_bands(cubes: Sequence[xr.DataArray]) -> xr.DataArray:
         _join, *parts, chunks=(*chunks, (width,)), meta=np.empty((0, 0, 0), np.float32)
     )
     first = cubes[0]
-    return xr.DataArray(values, spatial_coords(first), first.dims, first.name, first.attrs)
+    reaches = [cube.attrs["reach"] for cube in cubes if "reach" in cube.attrs]
+    attrs = {**first.attrs, **({"reach": max(reaches)} if reaches else {})}
+    return xr.DataArray(values, spatial_coords(first), first.dims, first.name, attrs)
 
 
 def _join(*blocks: np.ndarray) -> np.ndarray:

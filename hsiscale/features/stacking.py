@@ -53,5 +53,6 @@ def stack(
         own = [[f"{part}: {name}" for name in each] for part, each in zip(names, own, strict=True)]
     good = np.concatenate([good_bands(part).good for part in parts])
     output = named("stack", [name for each in own for name in each])
-    product = new_product(placed, join_bands(parts).data, output, np.ones(1, bool))
+    joined = join_bands(parts)
+    product = new_product(placed.assign_attrs(joined.attrs), joined.data, output, np.ones(1, bool))
     return vouched(product.assign_coords(good=("band", good)))

@@ -49,9 +49,10 @@ def map_tiles(
     output: Output,
     fixed: bool = False,
 ) -> xr.DataArray:
-    """`map_windows` on tiles, which unless `fixed` are smaller for very many features."""
+    """`map_windows` on tiles, which are `fixed` for a kernel that looks all over its own."""
     grid = tile_shape(cube, 1 if fixed else output.width)
     product = map_windows(cube, kernel, *args, radius=radius, bands=bands, output=output, grid=grid)
+    product.attrs["reach"] += max(grid) if fixed else 0
     return vouched(product)
 
 

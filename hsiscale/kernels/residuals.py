@@ -38,8 +38,7 @@ class Residuals(NamedTuple):
             found = cls(own, own * slope, own * (mean - slope * np.roll(mean, 1)))
         if not np.isfinite(found).all():
             return None
-        least = np.linalg.eigvalsh(found.matrix @ scatter @ found.matrix.T / count)[0]
-        return found if least > _LEAST_EIGENVALUE else None
+        return found if is_well_conditioned(found.matrix @ scatter @ found.matrix.T) else None
 
     @property
     def matrix(self) -> np.ndarray:
@@ -60,6 +59,14 @@ class Residuals(NamedTuple):
         back = np.linalg.inv(self.matrix)
         scatter = back @ scatter @ back.T
         return Moments(count, back @ (mean + self.offset), (scatter + scatter.T) / 2)
+
+
+def is_well_conditioned(scatter: np.ndarray) -> bool:
+    """Whether float32 products are accurate enough for residuals with this scatter."""
+    spread = np.sqrt(np.diag(scatter).clip(min=0))
+    if not spread.all():
+        return False
+    return bool(np.linalg.eigvalsh(scatter / np.outer(spread, spread))[0] > _LEAST_EIGENVALUE)
 
 
 @compiled

@@ -8,19 +8,16 @@ from hsiscale.cube.options import check_choice, check_count, check_range
 from hsiscale.engine import (
     CubeLike,
     Device,
-    Pixels,
     as_cube,
     cube_on,
-    reduce,
 )
 from hsiscale.engine.threads import single_threaded_blas
-from hsiscale.errors import InputError
 from hsiscale.kernels.axes import explaining, leading_axes, signed, sparse_axes
 from hsiscale.kernels.linear import whitening_matrix
-from hsiscale.kernels.moments import Moments, moments
 from hsiscale.kernels.noise import band_residuals
+from hsiscale.reduce.noise import noise_from_neighbours
 from hsiscale.reduce.projection import Projection, component_count, onto_axes
-from hsiscale.stats import MomentsOfPixels, statistics
+from hsiscale.stats import statistics
 
 
 @single_threaded_blas
@@ -83,7 +80,8 @@ def mnf(
     min_snr
         Keep the first, and no other whose signal has under this many times its noise's variance.
     noise
-        "neighbours" takes half the covariance of the differences between adjacent pixels in a row.
+        "neighbours" takes half the covariance of the differences between adjacent pixels in a row;
+        past 200,000 pixels, in evenly spaced rows that hold 100,000 or more.
         "regression" takes what the other bands cannot predict of each (Roger, 1996), which also
         suits scenes whose neighbours are unrelated.
     """
@@ -95,13 +93,11 @@ def mnf(
     if noise == "neighbours":
         # Neighbours must share a block.
         cube = cube if cube.data.numblocks[1] == 1 else cube.chunk({"y": "auto", "x": -1})
-        pairs, _, scatter = reduce(cube, _Differences(), MomentsOfPixels())[0]
-        if pairs < 2:
-            raise InputError("too few pixels have a neighbour in their row to estimate the noise.")
+        covariance = noise_from_neighbours(cube)
     stats = statistics(cube)
     own = stats[stats.bands.good]
     if noise == "neighbours":
-        whitening = whitening_matrix(own.mean, scatter / (2 * (pairs - 1)))
+        whitening = whitening_matrix(own.mean, covariance)
     else:
         whitening = np.diag(band_residuals(own.mean, own.covariance)[0] ** -0.5)
     variance, axes = leading_axes(whitening.T @ own.covariance @ whitening, count)
@@ -162,12 +158,3 @@ def random_projection(
     count, stats = component_count(cube, n_components, 30), statistics(cube)
     axes = np.random.default_rng(seed).normal(size=(count, stats.bands.good.sum())).T
     return onto_axes("random_projection", signed(axes) / np.sqrt(count), stats)
-
-
-class _Differences(MomentsOfPixels):
-    label = "noise"
-    is_portable = False
-
-    def step(self, pixels: Pixels) -> Moments:
-        adjacent = (np.diff(pixels.columns) == 1) & (np.diff(pixels.rows) == 0)
-        return moments(np.diff(pixels.spectra, axis=0)[adjacent])

@@ -28,7 +28,7 @@ from hsiscale.engine import (
 )
 from hsiscale.errors import InputError
 from hsiscale.kernels.linear import whitening_matrix
-from hsiscale.stats import MomentsOfPixels, Statistics, centred, statistics
+from hsiscale.stats import Statistics, centred, moments_for, statistics
 
 SAMPLE_SIZE = 20_000
 
@@ -156,7 +156,7 @@ def sample_with_statistics(
 ) -> tuple[np.ndarray, Statistics]:
     """Float64 (pixel, good band) spectra and the whole cube's statistics, from one pass."""
     check_count("seed", seed, 0, 2**32 - 1)
-    reduce(cube, MomentsOfPixels(), RandomSample(size, seed))
+    reduce(cube, moments_for(cube), RandomSample(size, seed))
     return sample(cube, size, seed=seed).spectra.astype(np.float64), statistics(cube)
 
 

@@ -132,6 +132,7 @@ def test_a_chain_through_a_stack_reads_each_row_once(values, tmp_path):
     components = hs.reduce.mnf(cube).transform(cube)
     features = [hs.features.gaussian(components, sigmas=(1, 4)), hs.features.guided(components)]
     stack = hs.features.stack([components, *features])
+    assert stack.attrs["reach"] == 12
     reader.rows.clear()
     hs.save(hs.match.sam(stack, np.ones(8)), tmp_path / "angles.zarr")
     assert sorted(reader.rows) == list(range(880))

@@ -5,7 +5,10 @@ from sklearn.decomposition import PCA
 
 import hsiscale as hs
 from hsiscale.engine import as_cube
+from hsiscale.io.source import Source
+from hsiscale.stats import moments_for
 from tests.reduce import formulas
+from tests.scenes import CountingReader
 
 
 @pytest.fixture(scope="module")
@@ -97,3 +100,33 @@ def test_fewer_labels_than_bands_still_part_the_classes(name):
     labels[0, :9] = 1 + truth[0, :9]
     scores = getattr(hs.reduce, name)(cube, labels, n_components=1).transform(cube).values
     assert abs(stats.pearsonr(scores.ravel(), truth.ravel()).statistic) > 0.9
+
+
+@pytest.mark.parametrize("striped", [False, True])
+def test_mnf_is_the_same_when_a_large_cube_takes_float32(pines, striped, monkeypatch):
+    cube = pines[0][:60, :60, ::3].astype("f4")
+    if striped:  # neighbours differ in one way alone, which float32 cannot resolve
+        cube = pines[0][..., ::3].reshape(-1, 1, 67)[:1800:3] + np.arange(6)[:, None] ** 2
+        cube = cube + np.random.default_rng(0).normal(scale=0.01, size=cube.shape)
+    exact = hs.reduce.mnf(cube, n_components=5)
+    monkeypatch.setattr("hsiscale.stats._MANY_PIXELS", 0)
+    reader = CountingReader(cube)
+    lazy = Source(reader).lazy()
+    assert hasattr(moments_for(lazy), "residuals")
+    reader.rows.clear()
+    np.testing.assert_allclose(
+        hs.reduce.mnf(lazy, n_components=5).variance, exact.variance, rtol=1e-4
+    )
+    assert len(reader.rows) == (1 + striped) * len(cube)
+
+
+def test_mnf_of_a_large_cube_takes_its_noise_from_enough_rows(pines, monkeypatch):
+    def noise_of_components(cube, rows):
+        components = hs.reduce.mnf(cube).transform(cube).values[rows]
+        return np.nanvar(np.diff(components, axis=1), axis=(0, 1), ddof=1) / 2
+
+    monkeypatch.setattr("hsiscale.reduce.noise._ENOUGH_PIXELS", 1000)
+    cube = pines[0][:60, :50, ::40].astype("f4")
+    np.testing.assert_allclose(noise_of_components(cube, np.s_[::3]), 1, rtol=1e-4)
+    cube[3::3] = np.nan
+    np.testing.assert_allclose(noise_of_components(cube, np.s_[:]), 1, rtol=1e-4)
