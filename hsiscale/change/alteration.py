@@ -19,7 +19,7 @@ from hsiscale.stats import Statistics
 
 _COMPONENTS = 10
 _ITERATIONS = 30
-_STEADIEST = 0.25  # the share of pixels that normalisation takes as unchanged
+_STEADIEST = 0.5  # the share of pixels that normalisation takes as unchanged
 _TOLERANCE = 0.01
 
 
@@ -116,7 +116,7 @@ def normalise(
     """The later date in the earlier one's radiometry (Canty and Nielsen, 2008), as a cube.
 
     Each band gets the gain and offset of an orthogonal regression on the pixels that IR-MAD finds
-    unchanged. Those are the quarter with the lowest statistic, where the paper takes the few with
+    unchanged. Those are the half with the lowest statistic, where the paper takes the few with
     a probability above 0.95, and both dates are standardised for the regression, so that their
     units do not matter. The coordinates `gain` and `offset` hold what was applied.
 

@@ -49,13 +49,14 @@ def side_by_side(before: np.ndarray, after: np.ndarray, variates: Variates) -> n
     return np.hstack(variates.of(before, after))
 
 
-def common_axes(stats: Statistics, count: int) -> Variates:
+def common_axes(stats: Statistics, count: int, gain: np.ndarray | None = None) -> Variates:
     """The leading principal axes of both dates, once each band's spread is the same on both.
 
     Each date's own components would span different spaces, and the gap would pass for change.
+    A `gain` from the later date to the earlier takes the place of the ratio of the spreads.
     """
     early, late = np.split(spreads(stats), 2)
-    scale = np.array([np.ones_like(early), early / late]) / early.max()
+    scale = np.array([np.ones_like(early), early / late if gain is None else gain]) / early.max()
     blocks = stats.covariance.reshape(2, len(early), 2, len(early))
     pooled = np.einsum("di,didj,dj->ij", scale, blocks, scale)
     axes = leading_axes(pooled, count)[1]
@@ -124,5 +125,9 @@ def reweighted(
 
 
 def _with_difference(covariance: np.ndarray) -> np.ndarray:
-    difference = np.kron([-1, 1], np.eye(len(covariance) // 2))
-    return covariance + np.kron(np.eye(2), difference @ covariance @ difference.T)
+    """In each date's own units, which large changes, such as clouds, will have put apart."""
+    spread = np.sqrt(np.diag(covariance))
+    spread[spread == 0] = 1
+    difference = np.kron([-1, 1], np.eye(len(covariance) // 2)) / spread
+    added = np.kron(np.eye(2), difference @ covariance @ difference.T)
+    return covariance + added * np.outer(spread, spread)

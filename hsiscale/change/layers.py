@@ -12,6 +12,7 @@ from hsiscale.stats import Statistics
 
 _STRIPS = 8
 _WIDEST_STRIP = 1024
+_ENOUGH_PIXELS = 1000
 
 
 def variate_layers(dates: Dates, stats: Statistics, variates: Variates) -> xr.DataArray:
@@ -41,12 +42,19 @@ def neighbours(shape: tuple[int, ...], radius: int) -> list[tuple[tuple[slice, .
 
 def strips_of(layers: xr.DataArray, rows: int = 64) -> list[np.ndarray]:
     """Evenly spaced strips, or all of a short image; of a wide one, the columns with most data."""
-    height = len(layers)
-    count, rows = (1, height) if height <= _STRIPS * rows else (_STRIPS, rows)
-    return [
-        _fullest(layers[top : top + rows].values)
-        for top in ((np.arange(count) + 0.5) * height / count - rows / 2).astype(int)
-    ]
+    if len(layers) <= _STRIPS * rows:
+        return [_fullest(layers.values)]
+
+    def spread_by(weights: np.ndarray) -> list[np.ndarray]:
+        shares = (np.arange(_STRIPS) + 0.5) / _STRIPS
+        middles = np.searchsorted(weights.cumsum(), shares * weights.sum())
+        tops = (middles - rows // 2).clip(0, len(layers) - rows)
+        return [_fullest(layers[top : top + rows].values) for top in tops]
+
+    strips = spread_by(np.ones(len(layers)))
+    if sum((strip[..., 0] == 1).sum() for strip in strips) >= _ENOUGH_PIXELS:
+        return strips
+    return spread_by((layers[..., 0] == 1).sum("x").values)  # a pass, to find where the data is
 
 
 def _fullest(strip: np.ndarray) -> np.ndarray:

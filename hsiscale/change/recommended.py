@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 from scipy import ndimage
 
+from hsiscale.change.alteration import unchanged_line
 from hsiscale.change.canonical import Variates, common_axes, reweighted
 from hsiscale.change.dates import SAMPLE_SIZE, Dates, single
 from hsiscale.change.documenting import documented
@@ -37,6 +38,7 @@ _ITERATIONS = 30
 _TOLERANCE = 0.02  # of the scene's own variance: a smaller difference is no change, however clear
 _MISREGISTRATION = 0.1  # of the local variance: about what a third of a pixel leaves
 _CERTAIN = 4.0  # scores above this are all alike to the threshold
+_GROSS = 12.0  # and those above this, such as a cloud's, do not move it
 _SPILL = 0.2, 0.45  # of a strong change, in the next pixel: by a sensor, and after resampling
 _HALF_PIXEL_BLUR = 1.5  # the kernels' weights, summed, for half a pixel each way
 _REACH = 2 + 1 + 1 + 3  # pixels: the two kernels, the local variance, the spill and the smoothing
@@ -69,9 +71,10 @@ def auto(before: CubeLike, after: CubeLike, *, max_shift: int = MAX_SHIFT) -> Ch
     the root mean square of its standardised variates, so about 1 or less without change. It is
     smoothed by one pixel, but a strong change does not spread to its neighbours.
 
-    The threshold is Otsu's, of the scores cut off at 4, and never below `1 + 1.2 / sqrt(k)` for
-    `k` variates, so that a pair without change is not split in two. This is no published method.
-    Fitting reads a sample and up to eight strips, and the threshold takes one pass.
+    The threshold is Otsu's, of the scores under 12, cut off at 4. It is never below
+    `1 + 1.2 / sqrt(k)` for `k` variates, so that a pair without change is not split in two. This
+    is no published method. Fitting reads a sample and up to eight strips,
+    and the threshold takes one pass.
 
     {dates}
     max_shift
@@ -79,8 +82,8 @@ def auto(before: CubeLike, after: CubeLike, *, max_shift: int = MAX_SHIFT) -> Ch
     """
     check_max_shift(max_shift)
     dates = Dates.of(before, after)
-    stats = dates.sample(AXES_SAMPLE)[1]
-    axes = common_axes(stats, _COMPONENTS)
+    pixels, stats = dates.sample(AXES_SAMPLE)
+    axes = common_axes(stats, _COMPONENTS, unchanged_line(pixels, stats)[0])
     strips = strips_of(layers := variate_layers(dates, stats, axes))
     shift = shift_in(strips, max_shift) if max_shift else (0.0, 0.0)
     whole = round(shift[0]), round(shift[1])
@@ -142,8 +145,8 @@ def _local_variance(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def _otsu(scores: np.ndarray) -> float:
-    counts, edges = np.histogram(scores.clip(max=_CERTAIN), 400, (0, _CERTAIN))
-    share = counts / counts.sum()
+    counts, edges = np.histogram(scores[scores < _GROSS].clip(max=_CERTAIN), 400, (0, _CERTAIN))
+    share = counts / max(counts.sum(), 1)
     below, moment = share.cumsum(), (share * edges[1:]).cumsum()
     between = np.square(moment[-1] * below - moment) / (below * (1 - below) + 1e-12)
     return float(edges[1 + between.argmax()])

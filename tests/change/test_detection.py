@@ -166,3 +166,15 @@ def test_targeted_change_finds_one_direction(scene):
 def test_bad_options_are_refused(scene, name, options, message):
     with pytest.raises(hs.InputError, match=message):
         getattr(hs.change, name)(scene, scene, **options)
+
+
+def test_a_cloud_hides_no_other_change(scene, swapped):
+    after, truth = (each.copy() for each in swapped)
+    after[32:56, :30], truth[32:56, :30] = 4 * after.mean(axis=(0, 1)) + 3000, 1
+    assert kappa(hs.change.auto(scene, after).changed, truth > 0) > 0.95
+
+
+def test_auto_finds_the_data_in_a_mostly_empty_line(scene, swapped):
+    dates = np.full((2, 2000, 30, 4), np.nan, "f4")
+    dates[:, :40] = scene[:40, 40:70, :4], swapped[0][:40, 40:70, :4]
+    assert kappa(hs.change.auto(*dates).changed[:40], swapped[1][:40, 40:70] > 0) > 0.95
