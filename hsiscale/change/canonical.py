@@ -125,9 +125,5 @@ def reweighted(
 
 
 def _with_difference(covariance: np.ndarray) -> np.ndarray:
-    """In each date's own units, which large changes, such as clouds, will have put apart."""
-    spread = np.sqrt(np.diag(covariance))
-    spread[spread == 0] = 1
-    difference = np.kron([-1, 1], np.eye(len(covariance) // 2)) / spread
-    added = np.kron(np.eye(2), difference @ covariance @ difference.T)
-    return covariance + added * np.outer(spread, spread)
+    difference = np.kron([-1, 1], np.eye(len(covariance) // 2))
+    return covariance + np.kron(np.eye(2), difference @ covariance @ difference.T)

@@ -10,7 +10,7 @@ from hsiscale.cube.grid import Grid, spatial_coords
 from hsiscale.cube.history import recorded
 from hsiscale.cube.library import material_names
 from hsiscale.engine import CubeLike, as_cube
-from hsiscale.errors import InputError, located
+from hsiscale.errors import InputError
 from hsiscale.evaluate import accuracy
 from hsiscale.io.labels import as_labels, labels_on
 
@@ -61,8 +61,13 @@ def transitions(before: CubeLike, after: CubeLike) -> pd.DataFrame:
         The later one, on any grid.
     """
     early = as_labels(before)
-    with located("the class maps"):
-        found = accuracy(labels_on(early, after), early, reach=0)
+    late = labels_on(early, after)
+    try:
+        found = accuracy(late, early, reach=0)
+    except InputError as error:
+        if "test pixel" not in str(error):
+            raise
+        raise InputError("no pixel has a class on both maps.") from None
     names, (old, new) = np.array(found.class_names), np.nonzero(found.counts)
     table = pd.DataFrame({"from": names[old], "to": names[new], "pixels": found.counts[old, new]})
     table["area"] = table["pixels"] * abs(

@@ -178,3 +178,15 @@ def test_auto_finds_the_data_in_a_mostly_empty_line(scene, swapped):
     dates = np.full((2, 2000, 30, 4), np.nan, "f4")
     dates[:, :40] = scene[:40, 40:70, :4], swapped[0][:40, 40:70, :4]
     assert kappa(hs.change.auto(*dates).changed[:40], swapped[1][:40, 40:70] > 0) > 0.95
+
+
+def test_auto_shows_no_chunks_and_borrows_nothing_from_a_dead_element(scene, swapped):
+    before = scene[:40, 40:80].copy()
+    after = ndimage.shift(swapped[0], (0.4, -1.3, 0), order=1)[:40, 40:80]
+    before[20, 5, 3], before[30:32, 30] = np.nan, np.inf
+    score = hs.change.auto(before, after).score.values
+    cut = hs.change.auto(as_cube(before).chunk(y=13, x=17), as_cube(after).chunk(y=9)).score
+    np.testing.assert_allclose(cut, score, rtol=1e-3)
+    assert np.argwhere(np.isnan(score[:, 1:])).tolist() == [[30, 29], [31, 29]]
+    before[20, 5] = score[20, 5] = np.nan
+    np.testing.assert_array_equal(hs.change.auto(before, after).score, score)

@@ -84,6 +84,8 @@ def test_transitions_match_classes_by_name_and_place():
     expected = pd.crosstab(old, new).drop(index="none", columns="none").stack()
     assert table["pixels"].to_dict() == expected.to_dict()
     np.testing.assert_allclose(table["area"], 400 * table["pixels"])
+    with pytest.raises(hs.InputError, match="no pixel has a class on both"):
+        hs.change.transitions(before, after * 0)
 
 
 def test_abundances_are_subtracted_by_name():

@@ -19,7 +19,9 @@ FEW = np.s_[..., 20:200:30]
 
 def altered(values):
     """A second date, value by value, so that it follows any crop, unit or choice of bands."""
-    return values * (0.8 + 0.05 * np.sin(2000 * np.frexp(values)[0]))
+    known, result = np.isfinite(values), values.copy()
+    result[known] *= 0.8 + 0.05 * np.sin(2000 * np.frexp(values[known])[0])
+    return result
 
 
 def both(cube):
@@ -44,17 +46,13 @@ METHODS = {
         rtol=1e-3,
         costly=True,
     ),
+    # tests/change puts it through the rules for neighbours, on fewer bands.
     "change.auto": Method(
-        lambda cube, _: hs.change.auto(*both(cube)).score,
+        lambda cube, _: hs.change.auto(*both(cube[FEW])).score,
         None,
-        uses_neighbours=True,
-        correlation=0.9,
         rtol=1e-3,
-        costly=True,
-        exempt={
-            "test_matches_a_float64_reference": "tests/change scores it against known changes",
-            "test_reads_only_its_passes_and_a_probe": "tests/change counts its strips",
-        },
+        like="change.irmad",
+        exempt={"test_matches_a_float64_reference": "tests/change scores it against known changes"},
     ),
     "change.mad": like_irmad(hs.change.mad, formulas.mad),
     "change.chronochrome": like_irmad(hs.change.chronochrome, formulas.chronochrome),
