@@ -29,13 +29,14 @@ from hsiscale.reduce import Projection, pca
 from hsiscale.stats import centred
 
 _TILE = 200
-_TILE_VALUES = 2**24
+_LEAST_TILE = 32
+_TILE_VALUES = 2**22
 _GUIDE_LAYERS = 3
 
 
 def tile_shape(cube: xr.DataArray, width: int = 1) -> tuple[int, int]:
     """The image in equal parts. They are the same for all but the widest, so stack for free."""
-    side = min(_TILE, math.isqrt(_TILE_VALUES // width))
+    side = min(_TILE, max(math.isqrt(_TILE_VALUES // width), _LEAST_TILE))
     rows, columns = (math.ceil(size / math.ceil(size / side)) for size in cube.shape[:2])
     return rows, columns
 
@@ -50,7 +51,7 @@ def map_tiles(
     fixed: bool = False,
 ) -> xr.DataArray:
     """`map_windows` on tiles, which are `fixed` for a kernel that looks all over its own."""
-    grid = tile_shape(cube, 1 if fixed else output.width)
+    grid = tile_shape(cube, 1 if fixed else max(output.width, bands.sum()))
     product = map_windows(cube, kernel, *args, radius=radius, bands=bands, output=output, grid=grid)
     product.attrs["reach"] += max(grid) if fixed else 0
     return vouched(product)
