@@ -1,7 +1,7 @@
 """Classes without labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -18,16 +18,25 @@ from hsiscale.engine import (
     Op,
     Output,
     Pixels,
+    RandomSample,
     Reduction,
     as_cube,
     map_pixels,
+    reduce,
     reduce_on,
     sample,
 )
 from hsiscale.engine.threads import single_threaded_blas
 from hsiscale.errors import InputError
+from hsiscale.kernels.gaussians import from_moments, posteriors, weighted_moments, whitenings
+from hsiscale.reduce import pca
+from hsiscale.reduce.projection import Projection, project
+from hsiscale.stats import MomentsOfPixels
 
 _MOST_CLUSTERS = 1000
+_MOST_STEPS = 100
+_SETTLED = 2e-3  # of a pixel's shares, moved in one step
+_FLOOR = 1e-8  # of the first component's variance, so that no Gaussian collapses
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +97,80 @@ def kmeans(
     return KMeans(clusters(n), inputs, over_all_bands(means, inputs.bands.good, np.nan))
 
 
+@dataclass(frozen=True, eq=False)
+class GaussianMixture(Classifier, public_name="classify.GaussianMixture"):
+    """A Gaussian for each cluster, in the components of `projection`."""
+
+    projection: Projection
+    weights: np.ndarray
+    means: np.ndarray
+    covariances: np.ndarray
+
+    def _probabilities(self, cube: xr.DataArray, output: Output) -> xr.DataArray:
+        gaussians = self.weights, self.means, whitenings(self.covariances)
+        formula = partial(_posteriors, gaussians=gaussians)
+        return map_pixels(
+            cube, formula, self.projection, bands=self.inputs.bands.good, output=output
+        )
+
+
+@single_threaded_blas
+def gaussian_mixture(
+    cube: CubeLike,
+    n: int = 10,
+    *,
+    n_components: int = 10,
+    passes: int = 2,
+    sample_size: int = 20_000,
+    seed: int = 0,
+) -> GaussianMixture:
+    """Cluster the pixels by a mixture of Gaussians, fitted by EM (Dempster et al., 1977).
+
+    The Gaussians have full covariances, in the leading principal components. EM starts from k-means
+    and runs to the end on a sample, which shares one pass with `statistics`. It then takes steps
+    over the whole cube, a pass each. Clusters are numbered along the first component.
+
+    Parameters
+    ----------
+    cube
+        The cube, (y, x, band).
+    n
+        How many clusters.
+    n_components
+        How many principal components, if there are that many bands.
+    passes
+        How many steps to take over the whole cube. None are taken if the sample held all of it.
+    sample_size
+        How many random pixels to start from.
+    seed
+        For the sample and the start.
+    """
+    check_count("passes", passes, 0)
+    check_count("n_components", n_components, 1)
+    check_count("sample_size", sample_size, 2)
+    cube = as_cube(cube)
+    inputs = Inputs.of(cube)
+    reduce(cube, MomentsOfPixels(), RandomSample(sample_size, seed))
+    good, pixels = inputs.bands.good, sample_for_clusters(cube, n, sample_size, seed)
+    model = pca(cube, n_components=min(n_components, int(good.sum())))
+    model = replace(model, components=model.components / np.sqrt(model.variance[0]))
+    centre, axes = model.statistics.mean[good], model.components[:, good].T
+    scores = (pixels - centre) @ axes
+    shares = np.eye(n)[nearest(scores, cluster_means(scores, n, seed))]
+    for _ in range(_MOST_STEPS):
+        weights, means, covariances = _maximised(weighted_moments(scores, shares))
+        before, shares = shares, posteriors(scores, weights, means, whitenings(covariances))
+        if abs(shares - before).sum() < _SETTLED * len(scores):
+            break
+    for _ in range(passes if len(pixels) == sample_size else 0):
+        step = _Expectation(centre, axes, (weights, means, whitenings(covariances)))
+        weights, means, covariances = _maximised(reduce_on(cube, good, step))
+    order = np.argsort(means[:, 0])
+    return GaussianMixture(
+        clusters(n), inputs, model, weights[order], means[order], covariances[order]
+    )
+
+
 def clusters(count: int) -> Classes:
     names = ["unlabelled", *(f"cluster {k + 1}" for k in range(count))]
     return Classes.of(xr.DataArray(attrs={"class_names": names}), range(1, count + 1))
@@ -133,8 +216,13 @@ def _sums(pixels: np.ndarray, members: np.ndarray, count: int) -> np.ndarray:
     return np.c_[belongs @ pixels, belongs.sum(axis=1)]
 
 
+class _Added(Reduction[np.ndarray]):
+    def merge(self, parts: Sequence[np.ndarray]) -> np.ndarray:
+        return np.sum(parts, axis=0)
+
+
 @dataclass(frozen=True)
-class _Sums(Reduction[np.ndarray]):
+class _Sums(_Added):
     means: np.ndarray
     label = "k-means"
 
@@ -142,5 +230,23 @@ class _Sums(Reduction[np.ndarray]):
         spectra = pixels.spectra.astype(float)
         return _sums(spectra, nearest(spectra, self.means), len(self.means))
 
-    def merge(self, parts: Sequence[np.ndarray]) -> np.ndarray:
-        return np.sum(parts, axis=0)
+
+def _posteriors(pixels: Op, model: Projection, gaussians: tuple[np.ndarray, ...]) -> Op:
+    return Op(posteriors, project(pixels, model), *gaussians)
+
+
+def _maximised(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    counts, means, covariances = from_moments(moments)
+    return counts / counts.sum(), means, covariances + _FLOOR * np.eye(means.shape[1])
+
+
+@dataclass(frozen=True)
+class _Expectation(_Added):
+    centre: np.ndarray
+    axes: np.ndarray
+    gaussians: tuple[np.ndarray, np.ndarray, np.ndarray]
+    label = "mixture"
+
+    def step(self, pixels: Pixels) -> np.ndarray:
+        scores = (pixels.spectra - self.centre) @ self.axes
+        return weighted_moments(scores, posteriors(scores, *self.gaussians))

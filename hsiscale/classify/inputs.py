@@ -10,7 +10,7 @@ from hsiscale.cube.bands import Bands
 from hsiscale.cube.labels import Classes
 from hsiscale.cube.options import check_count
 from hsiscale.engine import CubeLike, Pixels, as_cube, conform, good_bands
-from hsiscale.engine.labelled import labelled_pixels, labels_in
+from hsiscale.engine.labelled import label_counts, labelled_pixels
 from hsiscale.engine.probe import typical_pixels
 from hsiscale.errors import InputError, warn
 from hsiscale.io.labels import labels_on
@@ -90,7 +90,7 @@ class Examples(NamedTuple):
         """Reads only the blocks that hold labels. There must be two classes or more."""
         check_count("per_class", per_class, 1)
         image = labels_on(cube, labels)
-        drawn = Classes.of(image, labels_in(image))
+        drawn = Classes.of(image, label_counts(image))
         if not len(drawn):
             raise InputError("no pixel of the cube has a label; 0 means unlabelled.")
         pixels, found = labelled_pixels(cube, good_bands(cube).good, image, per_class, seed)

@@ -79,7 +79,7 @@ class Classifier(Model, public_name="classify.Classifier"):
         raise NotImplementedError
 
     def _classes(self, cube: xr.DataArray) -> xr.DataArray:
-        return likeliest(self._probabilities(cube, per_class(self.classes)))
+        return highest(self._probabilities(cube, per_class(self.classes)))
 
     def _with_reach(self, product: xr.DataArray, cube: xr.DataArray) -> xr.DataArray:
         return product.assign_attrs(reach=reach_of(cube) + self.reach)
@@ -114,7 +114,19 @@ def classes_of(probabilities: xr.DataArray) -> Classes:
     return Classes.of(xr.DataArray(attrs={"class_names": names}), range(1, count + 1))
 
 
-def likeliest(probabilities: xr.DataArray) -> xr.DataArray:
+@recorded
+def likeliest(probabilities: CubeLike) -> xr.DataArray:
+    """The class map of the highest probabilities: integers (y, x), where 0 is nodata.
+
+    Parameters
+    ----------
+    probabilities
+        A layer for each class, as `predict_proba` gives them.
+    """
+    return highest(as_cube(probabilities))
+
+
+def highest(probabilities: xr.DataArray) -> xr.DataArray:
     return of_probabilities(probabilities, _label_of_highest, class_map(classes_of(probabilities)))
 
 

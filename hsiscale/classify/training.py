@@ -20,6 +20,7 @@ from hsiscale.errors import InputError
 
 _TYPICAL = 256
 _RIDGE = 1e-3
+_SPECTRAL_SPATIAL = ("composite", "mkl", "boosted_mkl")
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +118,8 @@ def train(
     features
         Steps that the model runs on every cube, in turn: a fitted model with a `transform`, one of
         `hs.features` (by name, or with options by `functools.partial`), or a list of such chains
-        to stack, in which `None` is the step's own input.
+        to stack, in which `None` is the step's own input. For "composite", "mkl" and
+        "boosted_mkl" the default is `[[None, "gaussian"]]`: the spectra, and their local means.
     per_class
         The most pixels to take of a class; a larger one is sampled.
     seed
@@ -125,6 +127,8 @@ def train(
     """
     from hsiscale.classify.estimators.named import as_estimator  # scikit-learn is slow to import
 
+    if features is None and isinstance(estimator, str) and estimator in _SPECTRAL_SPATIAL:
+        features = [[None, "gaussian"]]
     estimator = as_estimator(estimator, seed)
     training = Training.of(cube, labels, features, per_class, seed)
     pixels, known, _ = training.examples

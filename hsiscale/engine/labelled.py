@@ -1,7 +1,9 @@
 """The pixels under labels, from only the blocks that hold any."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import dask
@@ -53,10 +55,10 @@ def class_means(cube: xr.DataArray, labels: xr.DataArray) -> dict[int, np.ndarra
     return means
 
 
-def labels_in(labels: xr.DataArray) -> set[int]:
-    """The labels above 0 that occur. One pass."""
-    tasks = block_tasks(labels.chunk().data[..., None], _distinct)
-    return run_pass(tasks, _united, "listing labels")
+def label_counts(labels: xr.DataArray) -> Counter[int]:
+    """How many pixels have each label above 0. One pass."""
+    tasks = block_tasks(labels.chunk().data[..., None], _counted)
+    return run_pass(tasks, partial(sum, start=Counter()), "counting labels")
 
 
 def label_points(labels: xr.DataArray) -> "Points":
@@ -100,12 +102,9 @@ def _corner_if_occupied(marks: np.ndarray, *corner: int) -> list[tuple[int, ...]
     return [corner if (marks > 0).any() else ()]
 
 
-def _distinct(marks: np.ndarray, *_: int) -> set[int]:
-    return set(np.unique(marks[marks > 0]).tolist())
-
-
-def _united(parts: Sequence[set[int]]) -> set[int]:
-    return set().union(*parts)
+def _counted(marks: np.ndarray, *_: int) -> Counter[int]:
+    labels, counts = np.unique(marks[marks > 0], return_counts=True)
+    return Counter(dict(zip(labels.tolist(), counts.tolist(), strict=True)))
 
 
 def _points(marks: np.ndarray, top: int, left: int) -> list[tuple[np.ndarray, ...]]:

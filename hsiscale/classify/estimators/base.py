@@ -1,5 +1,6 @@
 """What the estimators share: checks on input, units, and cross-validation with very few pixels."""
 
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,12 +13,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 _FOR_WIDTH = 500
+_FOLDS = 3
 
 
 class Estimator(ClassifierMixin, BaseEstimator):
     """A subclass supplies `_fit` and `_probabilities`, on standardised bands and classes from 0."""
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Learn from (pixel, band) values and a label for each pixel."""
         pixels, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(labels)
         self.classes_, members = np.unique(labels, return_inverse=True)
@@ -44,7 +47,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         centre, spread = pixels.mean(axis=0), pixels.std(axis=0)
         # A band that is constant here need not be so elsewhere, and must not then drown the rest.
         varies = spread > 1e-9 * abs(centre)
-        return centre, np.where(varies, spread, np.maximum(abs(centre), spread.max()) + 1e-300)
+        return centre, np.where(varies, spread, np.maximum(abs(centre), spread.max() or 1))
 
     def _fit(self, pixels: np.ndarray, members: np.ndarray) -> None:
         raise NotImplementedError
@@ -74,6 +77,20 @@ def folds(members: np.ndarray, count: int, random_state: Any) -> list[np.ndarray
     return [mask for mask in masks if mask.any()]
 
 
+def most_accurate(
+    candidates: Sequence[Any],
+    predict: Callable[[Any, np.ndarray], np.ndarray],
+    members: np.ndarray,
+    random_state: Any,
+) -> Any:
+    """The first candidate with the most hits in 3-fold cross-validation.
+
+    `predict(candidate, mask)` gives the classes of the masked pixels, from the others.
+    """
+    masks = folds(members, _FOLDS, random_state) if len(candidates) > 1 else []
+    return max(candidates, key=lambda c: sum((predict(c, m) == members[m]).sum() for m in masks))
+
+
 def usual_distance(pixels: np.ndarray) -> float:
     """The median between two pixels that differ, which kernels' widths are multiples of."""
     distances = pdist(pixels[:: 1 + len(pixels) // _FOR_WIDTH])
@@ -86,6 +103,8 @@ def sharpness(scores: np.ndarray, members: np.ndarray) -> float:
     Targets are softened as in Platt's scaling, so that a few right answers give no certainty.
     """
     count, classes = scores.shape
+    if not count:
+        return 1.0
     unit = np.ptp(scores, axis=1).mean() or 1
     targets = (np.eye(classes)[members] * count + 1 / classes) / (count + 1)
 

@@ -5,13 +5,25 @@ from typing import Any
 
 from sklearn import base, ensemble
 
-from hsiscale.classify.estimators.machines import SVM
+from hsiscale.classify.estimators import machines, ridge, sparse, statistical
 from hsiscale.cube.options import check_choice
 from hsiscale.errors import InputError
 
 NAMED: dict[str, Callable[[], Any]] = {
-    "svm": SVM,
+    "svm": machines.SVM,
     "forest": lambda: ensemble.RandomForestClassifier(200),
+    "neighbours": statistical.NearestNeighbours,
+    "gaussian": statistical.GaussianML,
+    "logistic": statistical.Logistic,
+    "composite": machines.CompositeKernel,
+    "mkl": machines.MultipleKernel,
+    "boosted_mkl": machines.BoostedMultipleKernel,
+    "elm": ridge.ELM,
+    "kernel_elm": ridge.KernelELM,
+    "kernel_cem": ridge.KernelCEM,
+    "kernel_lcmv": ridge.KernelLCMV,
+    "sparse": sparse.SparseRepresentation,
+    "kernel_sparse": sparse.KernelSparseRepresentation,
 }
 
 

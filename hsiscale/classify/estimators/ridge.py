@@ -1,0 +1,142 @@
+"""Classifiers that are one linear solve. Each chooses its ridge by leaving one pixel out."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, softmax
+from sklearn.utils import check_random_state
+
+from hsiscale.classify.estimators.base import Estimator, at_most, sharpness, usual_distance
+from hsiscale.kernels.expansions import expansion
+from hsiscale.kernels.linear import gaussian_kernel
+
+
+class ELM(Estimator):
+    """An extreme learning machine (Huang et al., 2012): random sigmoid units, then a ridge fit.
+
+    Parameters
+    ----------
+    units
+        How many hidden units.
+    ridges
+        The values of 1 / C to try.
+    max_samples
+        The most pixels to train on; the largest classes are thinned.
+    random_state
+        For the units and that sample.
+    """
+
+    def __init__(
+        self,
+        units: int = 1000,
+        ridges: Sequence[float] = (1, 0.1, 10, 0.01),
+        max_samples: int = 20_000,
+        random_state: Any = 0,
+    ) -> None:
+        self.units, self.ridges = units, ridges
+        self.max_samples, self.random_state = max_samples, random_state
+
+    def _fit(self, pixels: np.ndarray, members: np.ndarray) -> None:
+        rng, bands = check_random_state(self.random_state), pixels.shape[1]
+        self.inputs_ = rng.normal(0, 2 / np.sqrt(bands), (bands, self.units))
+        self.biases_ = rng.normal(size=self.units)
+        kept = at_most(self.max_samples, members, rng)
+        axes, singular, rows = np.linalg.svd(self._hidden(pixels[kept]), full_matrices=False)
+        targets = np.eye(len(self.classes_))[members[kept]]
+        ridge, held_out = _best_ridge(axes, singular**2, targets, self.ridges)
+        self.weights_ = rows.T * (singular / (singular**2 + ridge)) @ (axes.T @ targets)
+        self.sharpness_ = sharpness(held_out, members[kept])
+
+    def _hidden(self, pixels: np.ndarray) -> np.ndarray:
+        return expit(pixels @ self.inputs_.astype(pixels.dtype) + self.biases_.astype(pixels.dtype))
+
+    def _probabilities(self, pixels: np.ndarray) -> np.ndarray:
+        return softmax(self.sharpness_ * (self._hidden(pixels) @ self.weights_), axis=1)
+
+
+class KernelELM(Estimator):
+    """A kernel extreme learning machine (Huang et al., 2012): `k(x)' (K + ridge I)^-1 Y`.
+
+    `Y` marks each training pixel's class, and the kernel is a Gaussian on standardised bands.
+
+    Parameters
+    ----------
+    widths
+        The kernel's standard deviations to try, in median distances between training pixels.
+    ridges
+        The values of 1 / C to try.
+    max_samples
+        The most pixels to train on; the largest classes are thinned.
+    random_state
+        For that sample.
+    """
+
+    def __init__(
+        self,
+        widths: Sequence[float] = (1, 0.5, 2),
+        ridges: Sequence[float] = (0.01, 0.1, 0.001),
+        max_samples: int = 2500,
+        random_state: Any = 0,
+    ) -> None:
+        self.widths, self.ridges = widths, ridges
+        self.max_samples, self.random_state = max_samples, random_state
+
+    def _fit(self, pixels: np.ndarray, members: np.ndarray) -> None:
+        kept = at_most(self.max_samples, members, self.random_state)
+        self.basis_, targets = pixels[kept], np.eye(len(self.classes_))[members[kept]]
+
+        def trial(width: float) -> tuple[float, float, np.ndarray, np.ndarray]:
+            gram = gaussian_kernel(self.basis_, self.basis_, width)
+            power, axes = np.linalg.eigh(gram)
+            ridge, held_out = _best_ridge(axes, power, targets, self.ridges)
+            weights = axes / (power + ridge) @ (axes.T @ targets)
+            gains = self._gains(targets.T @ gram @ weights / targets.sum(axis=0)[:, None])
+            return np.square(held_out - targets).sum(), width, weights @ gains, held_out @ gains
+
+        trials = map(trial, (usual_distance(pixels) * np.atleast_1d(self.widths)).tolist())
+        _, self.width_, self.weights_, held_out = min(trials, key=lambda each: each[0])
+        self.sharpness_ = sharpness(held_out, members[kept])
+
+    def _gains(self, responses: np.ndarray) -> np.ndarray:
+        """What the scores are multiplied by, given their (class, score) means."""
+        return np.eye(len(responses))
+
+    def _probabilities(self, pixels: np.ndarray) -> np.ndarray:
+        scores = expansion(pixels, self.basis_, self.width_, self.weights_)
+        return softmax(self.sharpness_ * scores, axis=1)
+
+
+class KernelCEM(KernelELM):
+    """Kernel constrained energy minimisation (Jiao and Chang, 2008), with a filter for each class.
+
+    Each passes its class's mean in the kernel's feature space with a gain of one, and has the least
+    energy over the training pixels, whose correlation matrix is regularised. The highest wins.
+    The parameters are those of `KernelELM`.
+    """
+
+    def _gains(self, responses: np.ndarray) -> np.ndarray:
+        return np.diag(1 / responses.diagonal())
+
+
+class KernelLCMV(KernelELM):
+    """As `KernelCEM`, but each filter also nulls the other classes' means (Chang, 2002).
+
+    The parameters are those of `KernelELM`.
+    """
+
+    def _gains(self, responses: np.ndarray) -> np.ndarray:
+        return np.linalg.pinv(responses)
+
+
+def _best_ridge(
+    axes: np.ndarray, power: np.ndarray, targets: np.ndarray, ridges: Sequence[float]
+) -> tuple[float, np.ndarray]:
+    """With the scores that each pixel gets when it is left out, from the Gram matrix's axes."""
+
+    def errors(ridge: float) -> np.ndarray:
+        damped = axes * (power / (power + ridge))
+        return (targets - damped @ (axes.T @ targets)) / (1 - np.vecdot(damped, axes))[:, None]
+
+    ridge = min(np.atleast_1d(ridges).tolist(), key=lambda each: np.square(errors(each)).sum())
+    return ridge, targets - errors(ridge)

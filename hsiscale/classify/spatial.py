@@ -1,0 +1,156 @@
+"""Classifiers that look around a pixel while they decide."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.lib.stride_tricks import sliding_window_view
+
+from hsiscale.classify.inputs import Examples, Inputs
+from hsiscale.classify.model import Classifier, reach_of
+from hsiscale.classify.training import PixelClassifier, fitted, train
+from hsiscale.cube.model import Model
+from hsiscale.cube.options import check_count, check_range
+from hsiscale.engine import CubeLike, Output, Window, as_cube, map_windows, vouched
+from hsiscale.features import gaussian, stack
+from hsiscale.features.windows import check_width
+from hsiscale.kernels.filters import gaussian_radius
+
+_PATCH = 48  # pixels a side, so that their products with the atoms stay small
+
+
+@dataclass(frozen=True, eq=False)
+class JointSparse(Classifier, public_name="classify.JointSparse"):
+    """What `joint_sparse` gives."""
+
+    estimator: Any
+    window: int
+
+    @property
+    def reach(self) -> int:
+        return self.window // 2
+
+    def _probabilities(self, cube: xr.DataArray, output: Output) -> xr.DataArray:
+        return map_windows(
+            cube,
+            _joint,
+            self.estimator,
+            self.window,
+            radius=self.reach,
+            bands=self.inputs.bands.good,
+            output=output,
+            grid=_PATCH,
+        )
+
+
+def joint_sparse(
+    cube: CubeLike,
+    labels: CubeLike,
+    *,
+    window: int = 5,
+    sparsity: int = 20,
+    kernel: bool = False,
+    seed: int = 0,
+) -> JointSparse:
+    """Joint sparse representation (Chen et al., 2011): a window's pixels share their atoms.
+
+    Simultaneous matching pursuit picks training pixels for the whole window, and the class whose
+    own leave the least residual is the centre's. A pixel that lacks a few bands is judged by its
+    neighbours. It reads only the blocks that hold labels, and keeps at most 2,000 pixels.
+
+    Parameters
+    ----------
+    cube
+        The cube, (y, x, band).
+    labels
+        Integers (y, x), where 0 is unlabelled.
+    window
+        Its width, an odd number of pixels.
+    sparsity
+        How many training pixels represent a window.
+    kernel
+        Work in a Gaussian kernel's feature space (Chen et al., 2013).
+    seed
+        For the sample, if there are more labelled pixels than it keeps.
+    """
+    from hsiscale.classify.estimators import sparse  # scikit-learn is slow to import
+
+    check_width("window", window)
+    check_count("sparsity", sparsity, 1, 1000)
+    cube = as_cube(cube)
+    pixels, known, classes = Examples.of(cube, labels, seed=seed)
+    kind = sparse.KernelSparseRepresentation if kernel else sparse.SparseRepresentation
+    estimator = fitted(kind(sparsity=sparsity, random_state=seed), pixels.spectra, known)
+    return JointSparse(classes, Inputs.of(cube), estimator, window)
+
+
+@dataclass(frozen=True, eq=False)
+class Feedback(Model, public_name="classify.Feedback"):
+    """A step in a chain of features, which adds a classifier's blurred probabilities."""
+
+    classifier: Classifier
+    sigma: float
+
+    def transform(self, cube: CubeLike) -> xr.DataArray:
+        """The cube's bands, and then one for each class.
+
+        Parameters
+        ----------
+        cube
+            A cube that the classifier takes.
+        """
+        probabilities = vouched(self.classifier.predict_proba(cube))
+        layers = stack([cube, gaussian(probabilities, sigmas=self.sigma)])
+        return layers.assign_attrs(reach=reach_of(probabilities) + gaussian_radius(self.sigma))
+
+
+def feedback(
+    cube: CubeLike,
+    labels: CubeLike,
+    *,
+    estimator: Any = "svm",
+    rounds: int = 3,
+    sigma: float = 2.0,
+    seed: int = 0,
+) -> PixelClassifier:
+    """Train again and again on the cube and its own blurred results (Zhong et al., 2018).
+
+    Each round adds the last classifier's probabilities, under a Gaussian filter, as new bands. The
+    paper blurs the class map, and stops when it settles; a fixed number of rounds needs no pass
+    over the cube. Each reads only around the labels.
+
+    Parameters
+    ----------
+    cube
+        The cube, (y, x, band).
+    labels
+        Integers (y, x), where 0 is unlabelled.
+    estimator
+        As in `train`.
+    rounds
+        How many times to feed back. Mapping runs one classifier more than this.
+    sigma
+        The filter's standard deviation in pixels.
+    seed
+        As in `train`.
+    """
+    check_count("rounds", rounds, 1, 10)
+    check_range("sigma", sigma, 0.2, 64)
+    cube = layers = as_cube(cube)
+    steps: list[Feedback] = []
+    for _ in range(rounds):
+        steps.append(Feedback(train(layers, labels, estimator=estimator, seed=seed), float(sigma)))
+        layers = steps[-1].transform(layers)
+    return train(cube, labels, estimator=estimator, features=steps, seed=seed)
+
+
+def _joint(window: Window, estimator: Any, width: int) -> np.ndarray:
+    values, complete, core = window
+    numbers = np.where(complete, complete.cumsum().reshape(complete.shape) - 1, -1)
+    groups = sliding_window_view(np.pad(numbers, width // 2, constant_values=-1), (width, width))
+    groups = groups[core].reshape(*groups[core].shape[:2], -1)
+    out = np.full((*groups.shape[:2], len(estimator.classes_)), np.nan, np.float32)
+    if (scored := (groups >= 0).any(axis=2) & np.isfinite(values[core]).any(axis=2)).any():
+        out[scored] = estimator.joint_proba(values[complete], groups[scored])
+    return out

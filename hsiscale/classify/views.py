@@ -1,0 +1,72 @@
+"""The ways in which the recommended classifier looks at a pixel, from its spectrum to its field."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+import xarray as xr
+
+from hsiscale.cube.bands import over_all_bands
+from hsiscale.engine import Output, Window, good_bands, map_pixels
+from hsiscale.kernels import filters
+from hsiscale.kernels.axes import leading_axes
+from hsiscale.reduce import mnf
+from hsiscale.reduce.whitened import flagged_components
+from hsiscale.stats import Statistics
+
+NAMES = ("shape", "spectrum", "signal", "patch", "field")
+IS_SPATIAL = np.array([False, False, False, True, True])
+REACH = 51
+
+_COMPONENTS = 20
+_PATCH, _FIELD = 2, 6  # weights of total variation, in standard deviations of the noise
+_SURROUNDINGS = 12  # pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Views:
+    """Three sets of components, of equal size, from which the views are made."""
+
+    statistics: Statistics
+    loadings: np.ndarray  # (component, band) covariances
+    origin: np.ndarray  # the first set's values for the mean spectrum
+
+    @classmethod
+    def of(cls, cube: xr.DataArray) -> Self:
+        """One pass."""
+        good = good_bands(cube).good
+        signal = mnf(cube, n_components=min(_COMPONENTS, int(good.sum())))
+        own, count = signal.statistics[good], len(signal.components)
+        power, plain = leading_axes(own.about_zero().covariance, count)
+        plain = plain / np.sqrt(power[0] or 1)
+        spread = np.sqrt(own.covariance.diagonal())
+        spread[spread == 0] = np.inf
+        even = leading_axes(own.covariance / np.outer(spread, spread), count)[1] / spread[:, None]
+        axes = np.vstack([plain.T, even.T, signal.components[:, good]])
+        return cls(signal.statistics, over_all_bands(axes @ own.covariance, good), own.mean @ plain)
+
+    def components(self, cube: xr.DataArray) -> xr.DataArray:
+        """After a layer that is 1 for complete pixels."""
+        good = self.statistics.bands.good
+        formula = partial(flagged_components, band_count=good.sum(), dtype=np.float32)
+        output = Output("components", dim="band", width=1 + len(self.loadings))
+        return map_pixels(cube, formula, self.statistics, self.loadings, bands=good, output=output)
+
+
+def views_in(window: Window, origin: np.ndarray, wanted: np.ndarray) -> list[np.ndarray]:
+    """Each (y, x, layer) view of a window of components' core. Unwanted spatial ones are cheap."""
+    values, core = window.values, window.core
+    plain, spectrum, signal = np.split(values[..., 1:], 3, axis=2)
+    shape = plain[core] + origin.astype(np.float32)
+    shape /= np.sqrt(np.vecdot(shape, shape) + np.float32(1e-30))[..., None]
+    patch, field = signal[core], signal[core]
+    if wanted[IS_SPATIAL].any():
+        complete, around = values[..., 0] == 1, np.ascontiguousarray(signal)
+        patch = filters.total_variation(around, complete, _PATCH, REACH - 1)[core]
+        if wanted[-1]:
+            flat = filters.total_variation(around, complete, _FIELD, REACH - 1)[core]
+            field = np.dstack(
+                [patch, flat, filters.gaussian(around, complete, _SURROUNDINGS)[core]]
+            )
+    return [shape, spectrum[core], signal[core], patch, field]
