@@ -1,12 +1,11 @@
 """Spatial context for a finished map, or for its probabilities."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 import xarray as xr
 
-from hsiscale.classify.model import classes_of, highest, per_class, reach_of
+from hsiscale.classify.model import classes_of, highest, per_class
 from hsiscale.cube.history import recorded
 from hsiscale.cube.options import check_between, check_count, check_range
 from hsiscale.engine import CubeLike, Output, Window, as_cube, as_layers, map_windows, vouched
@@ -32,7 +31,7 @@ def majority(classes: CubeLike, *, size: int = 5) -> xr.DataArray:
         The window's width, an odd number of pixels.
     """
     check_width("size", size)
-    layer, output = _map_as_layer(as_labels(classes), size // 2)
+    layer, output = _map_as_layer(as_labels(classes))
     one = np.ones(1, bool)
     return map_windows(layer, _majority, size, radius=size // 2, bands=one, output=output)
 
@@ -60,7 +59,7 @@ def superpixel_vote(
     check_count("size", size, 2, 128)
     check_between("compactness", compactness, 0)
     cube = as_layers(cube)
-    layer, output = _map_as_layer(labels_on(cube, classes), 2 * size)
+    layer, output = _map_as_layer(labels_on(cube, classes))
     return map_guided(layer, cube, _vote, size, compactness, radius=0, output=output, fixed=True)
 
 
@@ -113,13 +112,9 @@ def total_variation(
     return _refined(probabilities, _flattened, weight, iterations, soft)
 
 
-def _map_as_layer(classes: xr.DataArray, reach: int) -> tuple[xr.DataArray, Output]:
-    kept = {
-        key: classes.attrs[key] for key in ("class_names", "class_colors") if key in classes.attrs
-    }
-    output = Output(
-        "classes", kept | {"reach": reach_of(classes) + reach}, dtype=classes.dtype.name
-    )
+def _map_as_layer(classes: xr.DataArray) -> tuple[xr.DataArray, Output]:
+    kept = {key: value for key, value in classes.attrs.items() if key.startswith("class_")}
+    output = Output("classes", kept, dtype=classes.dtype.name)
     return vouched(as_layers(classes)), on_bands_of(classes, output)
 
 
@@ -153,7 +148,6 @@ def _refined(
     check_count("iterations", steps, 1, 500)
     layers = as_cube(probabilities)
     output = on_bands_of(layers, per_class(classes_of(layers)))
-    output = replace(output, attrs={**output.attrs, "reach": reach_of(layers) + steps})
     every = np.ones(output.width, bool)
     smooth = map_tiles(layers, kernel, amount, steps, radius=steps + 1, bands=every, output=output)
     return smooth if soft else highest(smooth)

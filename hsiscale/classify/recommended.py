@@ -23,10 +23,10 @@ from hsiscale.kernels.expansions import expansion
 from hsiscale.kernels.linear import gaussian_kernel
 
 _MOST_PIXELS = 2500
-_RIDGE = 0.01
+_RIDGE = 0.005
 _LEAST_TRUST = 0.05  # an expert with less is not worth its time
 _STEPS = (1, 2, 3, 4, 5)
-_SMOOTHING_ERROR = 0.02  # about what smoothing spoils, so it pays only where more is wrong
+_SMOOTHING_ERROR = 0.03  # smoothing spoils some borders, so it pays only where more is wrong
 _CONTRAST = 1.5  # standard deviations of the noise
 
 
@@ -36,7 +36,7 @@ class Expert:
 
     view: int
     trust: float
-    unit: np.ndarray  # what the view is divided by, the kernel's width included
+    width: float
     basis: np.ndarray
     weights: np.ndarray
 
@@ -64,10 +64,13 @@ class AutoClassifier(Classifier, public_name="classify.AutoClassifier"):
         return views.REACH * any(IS_SPATIAL[expert.view] for expert in self.experts)
 
     def _probabilities(self, cube: xr.DataArray, output: Output) -> xr.DataArray:
-        layers, origin, reach = self.views.components(cube), self.views.origin, self._feature_reach
-        widened = Output("scores", dim="band", width=1 + len(origin) + output.width)
-        scores = _map(layers, _scores, origin, self.experts, radius=reach, output=widened)
-        options, output = (self.smoothing, self.sharpness, output.width), on_bands_of(layers, output)
+        layers, levels, reach = self.views.components(cube), self.views.levels, self._feature_reach
+        widened = Output("scores", dim="band", width=1 + self.views.size + output.width)
+        scores = _map(layers, _scores, levels, self.experts, radius=reach, output=widened)
+        options, output = (
+            (self.smoothing, self.sharpness, output.width),
+            on_bands_of(layers, output),
+        )
         return _map(scores, _smoothed, *options, radius=self.reach - reach, output=output)
 
 
@@ -99,9 +102,9 @@ def auto(cube: CubeLike, labels: CubeLike, *, seed: int = 0) -> AutoClassifier:
     cube = as_cube(cube)
     labels = labels_on(cube, labels)
     seen = Views.of(cube)
-    sizes = len(seen.origin) * np.array([1, 1, 1, 1, 3])
+    sizes = seen.size * np.array([1, 1, 1, 1, 3])
     output = Output("views", dim="band", width=int(sizes.sum()))
-    layers = _map(seen.components(cube), _all_views, seen.origin, radius=views.REACH, output=output)
+    layers = _map(seen.components(cube), _all_views, seen.levels, radius=views.REACH, output=output)
     pixels, known, classes = Examples.of(layers, labels, _MOST_PIXELS, seed)
     members = np.searchsorted(classes.labels, known)
     kept = at_most(_MOST_PIXELS, members, seed)
@@ -111,7 +114,7 @@ def auto(cube: CubeLike, labels: CubeLike, *, seed: int = 0) -> AutoClassifier:
 
     targets = np.eye(len(classes))[members] - 1 / len(classes)
     parts = np.split(pixels.spectra.astype(float), sizes.cumsum()[:-1], axis=1)
-    fits = [_regression(part, targets, groups, part is parts[-1]) for part in parts]
+    fits = [_regression(part, targets, groups) for part in parts]
     telling = np.bincount(members)[members] > 1  # nothing can predict a class's only pixel
     held_out = np.array([scores[telling] for *_, scores in fits])
     trust = _stacked(held_out - targets[telling], len(groups))
@@ -120,8 +123,10 @@ def auto(cube: CubeLike, labels: CubeLike, *, seed: int = 0) -> AutoClassifier:
     )
     scores, truth = np.tensordot(trust, held_out, 1), members[telling]
     error = ((scores.argmax(axis=1) != truth).sum() + 1) / (len(truth) + 1)
-    smoothing = float(trust @ IS_SPATIAL * error / (error + _SMOOTHING_ERROR))
-    return AutoClassifier(classes, Inputs.of(cube), seen, experts, smoothing, sharpness(scores, truth))
+    smoothing = float(trust @ IS_SPATIAL * error**2 / (error**2 + _SMOOTHING_ERROR**2))
+    return AutoClassifier(
+        classes, Inputs.of(cube), seen, experts, smoothing, sharpness(scores, truth)
+    )
 
 
 def _polygons(places: np.ndarray, members: np.ndarray, thinning: np.ndarray) -> list[np.ndarray]:
@@ -141,23 +146,20 @@ def _polygons(places: np.ndarray, members: np.ndarray, thinning: np.ndarray) -> 
 
 
 def _regression(
-    view: np.ndarray, targets: np.ndarray, groups: list[np.ndarray], standardise: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """An expert's unit, basis and weights, and each group's scores were it left out."""
+    view: np.ndarray, targets: np.ndarray, groups: list[np.ndarray]
+) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
+    """An expert's width, basis and weights, and each group's scores were it left out."""
     from hsiscale.classify.estimators.base import usual_distance
 
-    unit = view.std(axis=0) if standardise else np.ones(view.shape[1])
-    unit[unit <= 1e-4 * unit.max()] = unit.max() or 1  # rounding alone must not be magnified
-    unit *= usual_distance(view / unit)
-    basis = view / unit
-    gram = gaussian_kernel(basis, basis, 1) + _RIDGE * np.eye(len(basis))
+    width = usual_distance(view)
+    gram = gaussian_kernel(view, view, width) + _RIDGE * np.eye(len(view))
     inverse = linalg.lapack.dpotri(linalg.cholesky(gram))[0]
     inverse += np.triu(inverse, 1).T
     weights = inverse @ targets
     scores = targets.copy()
     for group in groups:
         scores[group] -= np.linalg.solve(inverse[np.ix_(group, group)], weights[group])
-    return unit.astype(np.float32), basis.astype(np.float32), weights.astype(np.float32), scores
+    return width, view.astype(np.float32), weights.astype(np.float32), scores
 
 
 def _stacked(errors: np.ndarray, evidence: int) -> np.ndarray:
@@ -178,21 +180,23 @@ def _map(
     return map_tiles(layers, kernel, *args, radius=radius, bands=every, output=output)
 
 
-def _all_views(window: Window, origin: np.ndarray) -> np.ndarray:
-    layers = np.dstack(views_in(window, origin, np.ones(len(IS_SPATIAL), bool)))
+def _all_views(window: Window, levels: np.ndarray) -> np.ndarray:
+    layers = np.dstack(views_in(window, levels, np.ones(len(IS_SPATIAL), bool)))
     layers[window.values[window.core][..., 0] != 1] = np.nan
     return layers
 
 
-def _scores(window: Window, origin: np.ndarray, experts: tuple[Expert, ...]) -> np.ndarray:
+def _scores(window: Window, levels: np.ndarray, experts: tuple[Expert, ...]) -> np.ndarray:
     """The flag of complete pixels, the view of patches, and then the scores."""
     wanted = np.isin(range(len(IS_SPATIAL)), [expert.view for expert in experts])
-    seen, flag = views_in(window, origin, wanted), window.values[window.core][..., 0]
+    seen, flag = views_in(window, levels, wanted), window.values[window.core][..., 0]
     has_data = np.isfinite(flag)
     scores = np.zeros((*flag.shape, experts[0].weights.shape[1]), np.float32)
     for expert in experts:
-        pixels = seen[expert.view][has_data] / expert.unit
-        scores[has_data] += expert.trust * expansion(pixels, expert.basis, 1, expert.weights)
+        pixels = seen[expert.view][has_data]
+        scores[has_data] += expert.trust * expansion(
+            pixels, expert.basis, expert.width, expert.weights
+        )
     return np.dstack([flag, seen[views.NAMES.index("patch")], scores])
 
 

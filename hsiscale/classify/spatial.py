@@ -8,14 +8,13 @@ import xarray as xr
 from numpy.lib.stride_tricks import sliding_window_view
 
 from hsiscale.classify.inputs import Examples, Inputs
-from hsiscale.classify.model import Classifier, reach_of
+from hsiscale.classify.model import Classifier
 from hsiscale.classify.training import PixelClassifier, fitted, train
 from hsiscale.cube.model import Model
 from hsiscale.cube.options import check_count, check_range
 from hsiscale.engine import CubeLike, Output, Window, as_cube, map_windows, vouched
 from hsiscale.features import gaussian, stack
 from hsiscale.features.windows import check_width
-from hsiscale.kernels.filters import gaussian_radius
 
 _PATCH = 48  # pixels a side, so that their products with the atoms stay small
 
@@ -101,8 +100,7 @@ class Feedback(Model, public_name="classify.Feedback"):
             A cube that the classifier takes.
         """
         probabilities = vouched(self.classifier.predict_proba(cube))
-        layers = stack([cube, gaussian(probabilities, sigmas=self.sigma)])
-        return layers.assign_attrs(reach=reach_of(probabilities) + gaussian_radius(self.sigma))
+        return stack([cube, gaussian(probabilities, sigmas=self.sigma)])
 
 
 def feedback(

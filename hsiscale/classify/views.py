@@ -30,7 +30,7 @@ class Views:
 
     statistics: Statistics
     loadings: np.ndarray  # (component, band) covariances
-    origin: np.ndarray  # the first set's values for the mean spectrum
+    levels: np.ndarray  # two rows: the first set for the mean spectrum, and the last one's spread
 
     @classmethod
     def of(cls, cube: xr.DataArray) -> Self:
@@ -44,7 +44,17 @@ class Views:
         spread[spread == 0] = np.inf
         even = leading_axes(own.covariance / np.outer(spread, spread), count)[1] / spread[:, None]
         axes = np.vstack([plain.T, even.T, signal.components[:, good]])
-        return cls(signal.statistics, over_all_bands(axes @ own.covariance, good), own.mean @ plain)
+        loadings, deviations = (
+            over_all_bands(axes @ own.covariance, good),
+            np.sqrt(np.maximum(signal.variance, 1)),
+        )
+        return cls(
+            signal.statistics, loadings, np.array([own.mean @ plain, deviations], np.float32)
+        )
+
+    @property
+    def size(self) -> int:
+        return self.levels.shape[1]
 
     def components(self, cube: xr.DataArray) -> xr.DataArray:
         """After a layer that is 1 for complete pixels."""
@@ -54,11 +64,11 @@ class Views:
         return map_pixels(cube, formula, self.statistics, self.loadings, bands=good, output=output)
 
 
-def views_in(window: Window, origin: np.ndarray, wanted: np.ndarray) -> list[np.ndarray]:
+def views_in(window: Window, levels: np.ndarray, wanted: np.ndarray) -> list[np.ndarray]:
     """Each (y, x, layer) view of a window of components' core. Unwanted spatial ones are cheap."""
-    values, core = window.values, window.core
+    (values, _, core), (origin, spread) = window, levels
     plain, spectrum, signal = np.split(values[..., 1:], 3, axis=2)
-    shape = plain[core] + origin.astype(np.float32)
+    shape = plain[core] + origin
     shape /= np.sqrt(np.vecdot(shape, shape) + np.float32(1e-30))[..., None]
     patch, field = signal[core], signal[core]
     if wanted[IS_SPATIAL].any():
@@ -66,7 +76,6 @@ def views_in(window: Window, origin: np.ndarray, wanted: np.ndarray) -> list[np.
         patch = filters.total_variation(around, complete, _PATCH, REACH - 1)[core]
         if wanted[-1]:
             flat = filters.total_variation(around, complete, _FIELD, REACH - 1)[core]
-            field = np.dstack(
-                [patch, flat, filters.gaussian(around, complete, _SURROUNDINGS)[core]]
-            )
+            wide = 2 * filters.gaussian(around, complete, _SURROUNDINGS)[core]  # it varies less
+            field = np.dstack([patch / spread, flat / spread, wide / spread])
     return [shape, spectrum[core], signal[core], patch, field]

@@ -25,14 +25,21 @@ def test_votes_are_counted(scene, shares):
     classes = hs.classify.likeliest(shares).compute()
     classes[20:30, 20:23] = 0
     found = hs.classify.majority(classes.chunk(7), size=3)
-    expected = ndimage.generic_filter(classes.values, lambda v: commonest(v, int(v[4])), 3, mode="constant")
+    expected = ndimage.generic_filter(
+        classes.values, lambda v: commonest(v, int(v[4])), 3, mode="constant"
+    )
     np.testing.assert_array_equal(found, expected)
     assert (found.class_names, found.dtype, found.reach) == (classes.class_names, classes.dtype, 1)
 
     classes = hs.classify.likeliest(shares).values
     segments = hs.features.superpixels(scene.values).values
-    expected = [commonest(classes[segments == s], k) for s, k in zip(segments.flat, classes.flat, strict=True)]
-    np.testing.assert_array_equal(hs.classify.superpixel_vote(classes, scene.values).values.flat, expected)
+    expected = [
+        commonest(classes[segments == s], k)
+        for s, k in zip(segments.flat, classes.flat, strict=True)
+    ]
+    np.testing.assert_array_equal(
+        hs.classify.superpixel_vote(classes, scene.values).values.flat, expected
+    )
 
 
 def test_the_random_field_lowers_its_energy(scene, shares):
@@ -40,7 +47,12 @@ def test_the_random_field_lowers_its_energy(scene, shares):
         index = np.searchsorted(shares.label, classes)
         own = np.take_along_axis(shares.values, index[..., None], 2).clip(1e-6)
         a = np.asarray(classes)
-        pairs = (a[1:], a[:-1]), (a[:, 1:], a[:, :-1]), (a[1:, 1:], a[:-1, :-1]), (a[1:, :-1], a[:-1, 1:])
+        pairs = (
+            (a[1:], a[:-1]),
+            (a[:, 1:], a[:, :-1]),
+            (a[1:, 1:], a[:-1, :-1]),
+            (a[1:, :-1], a[:-1, 1:]),
+        )
         return sum((p != q).sum() for p, q in pairs) - np.log(own).sum()
 
     plain, smooth = hs.classify.likeliest(shares).values, hs.classify.mrf(shares).values
@@ -75,7 +87,9 @@ def test_spatial_models_beat_spectra_and_keep_their_reach(scene, learn, options,
     long = np.tile(scene.values[:, :12], (5, 1, 1))
     near = np.s_[120 - model.reach : 130 + model.reach]
     whole = model.predict_proba(xr.DataArray(long).chunk(dim_0=33))[120:130]
-    np.testing.assert_allclose(whole, model.predict_proba(long[near])[model.reach :][:10], atol=1e-3)
+    np.testing.assert_allclose(
+        whole, model.predict_proba(long[near])[model.reach :][:10], atol=1e-3
+    )
 
 
 def test_auto_reaches_published_accuracy_on_indian_pines(pines):
@@ -90,4 +104,6 @@ def test_auto_turns_to_spectra_where_neighbours_mislead(scene):
     mixed = type(scene)(*(v.reshape(2500, -1)[order].reshape(v.shape) for v in scene))
     model, plain = (f(mixed.values, mixed.labels) for f in (hs.classify.auto, hs.classify.train))
     assert model.trust.get("field", 0) < 0.2
-    assert mixed.score(model.predict(mixed.values)) > mixed.score(plain.predict(mixed.values)) - 0.03
+    assert (
+        mixed.score(model.predict(mixed.values)) > mixed.score(plain.predict(mixed.values)) - 0.03
+    )

@@ -18,7 +18,9 @@ def write_polygons(path, boxes):
         geometry = {"type": "Polygon", "coordinates": [ring]}
         return {"type": "Feature", "properties": {"class": name}, "geometry": geometry}
 
-    path.write_text(json.dumps({"type": "FeatureCollection", "features": [feature(*b) for b in boxes]}))
+    path.write_text(
+        json.dumps({"type": "FeatureCollection", "features": [feature(*b) for b in boxes]})
+    )
     return path
 
 

@@ -34,7 +34,7 @@ ESTIMATORS = [
     ensemble.RandomForestClassifier(10, random_state=0),
     ensemble.ExtraTreesClassifier(5, min_samples_leaf=4, class_weight="balanced", random_state=0),
     neighbors.KNeighborsClassifier(),
-    linear_model.RidgeClassifier(),
+    scaled(linear_model.RidgeClassifier()),
 ]
 
 
@@ -43,7 +43,9 @@ ESTIMATORS = [
 def test_gives_scikit_learns_answers_after_saving(scene, estimator, tmp_path):
     hs.save(train(scene.values, scene.labels, estimator=estimator), tmp_path / "model.zarr")
     model, peer = hs.load_model(tmp_path / "model.zarr"), clone(estimator).fit(*scene.known)
-    np.testing.assert_array_equal(model.predict(scene.values).values.flat, peer.predict(scene.pixels))
+    np.testing.assert_array_equal(
+        model.predict(scene.values).values.flat, peer.predict(scene.pixels)
+    )
     shares = model.predict_proba(scene.values).values.reshape(-1, 5)
     np.testing.assert_allclose(shares.sum(axis=1), 1, atol=1e-5)
     if hasattr(peer, "predict_proba"):
@@ -85,8 +87,13 @@ def test_a_map_has_the_labels_numbers_names_and_colours(scene):
 
 
 def test_a_chain_of_features_is_saved_with_the_model(scene, tmp_path):
-    pca, smooth = hs.reduce.pca(scene.values, n_components=4), partial(hs.features.gaussian, sigmas=(1, 2))
-    model = train(scene.values, scene.labels, estimator=GaussianNB(), features=[pca, [None, smooth]])
+    pca, smooth = (
+        hs.reduce.pca(scene.values, n_components=4),
+        partial(hs.features.gaussian, sigmas=(1, 2)),
+    )
+    model = train(
+        scene.values, scene.labels, estimator=GaussianNB(), features=[pca, [None, smooth]]
+    )
     hs.save(model, tmp_path / "model.zarr")
     stacked = hs.features.stack([pca.transform(scene.values), smooth(pca.transform(scene.values))])
     expected = train(stacked, scene.labels, estimator=GaussianNB()).predict(stacked)
