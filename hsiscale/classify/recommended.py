@@ -25,6 +25,7 @@ from hsiscale.kernels.linear import gaussian_kernel
 _MOST_PIXELS = 2500
 _RIDGE = 0.005
 _LEAST_TRUST = 0.05  # an expert with less is not worth its time
+_CAUTION = 3  # how many held-out groups the preference for even weights is worth
 _STEPS = (1, 2, 3, 4, 5)
 _SMOOTHING_ERROR = 0.03  # smoothing spoils some borders, so it pays only where more is wrong
 _CONTRAST = 1.5  # standard deviations of the noise
@@ -166,7 +167,9 @@ def _stacked(errors: np.ndarray, evidence: int) -> np.ndarray:
     """Weights that sum to one and give the least squared error; more even on little evidence."""
     errors = errors.reshape(len(errors), errors[0].size)
     products = errors @ errors.T
-    products = products / (products.diagonal().min() or 1) + np.eye(len(errors)) / evidence
+    products = (
+        products / (products.diagonal().min() or 1) + np.eye(len(errors)) * _CAUTION / evidence
+    )
     root = np.linalg.cholesky(products)
     trust = optimize.nnls(root.T, np.linalg.solve(root, np.ones(len(errors))))[0]
     trust[trust < _LEAST_TRUST * trust.sum()] = 0

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.special import expit
 
 from hsiscale.kernels.expansions import similarities
 
-_ROUNDING = 2 * float(np.finfo(np.float32).eps)
+_ROUNDING = 8 * float(np.finfo(np.float32).eps)
 _BATCH = 256
 
 
@@ -31,6 +31,8 @@ class Machine:
         dtype = pixels.dtype if self.kernel == "rbf" else np.float64
         out, weights = np.empty((len(self.offsets), len(pixels)), dtype), self.weights.astype(dtype)
         for batch, values in self._similarities(pixels):
+            # A pair's weights sum to zero, so this changes nothing but the rounding of its sums.
+            values -= values[:: 1 + len(values) // 16].mean(axis=0)
             out[:, batch] = self._by_pair(values, weights)
         out += self.offsets[:, None].astype(dtype)
         return out
@@ -40,22 +42,24 @@ class Machine:
         decisions = self.rough_decisions(pixels)
         if decisions.dtype == np.float64:
             return decisions
-        # Rounding grows with the sums' terms, and with the squared lengths in the exponent.
-        centre, farthest, total, length = self._scales
+        # Rounding grows with the pair's weights, and with the squared lengths in the exponent.
+        centre, farthest, lengths = self._scales
         shifted = (pixels - centre) * np.float32(np.sqrt(self.gamma))
-        error = _ROUNDING * (total + 2 * length * (farthest + np.vecdot(shifted, shifted)))
-        least, most = (_votes(decisions > e, decisions < -e) for e in (error, -error))
-        most[least.argmax(axis=0), np.arange(len(pixels))] = -1
-        if (unsure := most.max(axis=0) >= least.max(axis=0)).any():
+        error = lengths * (_ROUNDING * (1 + farthest + np.vecdot(shifted, shifted)))
+        close = np.flatnonzero((abs(decisions) <= error).any(axis=0))
+        near, error = decisions[:, close], error[:, close]
+        least, most = (_votes(near > e, near < -e) for e in (error, -error))
+        most[least.argmax(axis=0), np.arange(len(close))] = -1
+        if len(unsure := close[most.max(axis=0) >= least.max(axis=0)]):
             decisions[:, unsure] = self.rough_decisions(pixels[unsure].astype(np.float64))
         return decisions
 
     @cached_property
     def _scales(self) -> list[np.ndarray]:
-        centre, ones = self.vectors.mean(axis=0), np.ones((len(self.vectors), 1))
+        centre = self.vectors.mean(axis=0)
         farthest = self.gamma * np.square(self.vectors - centre).sum(axis=1).max()
-        total, squares = (self._by_pair(ones, abs(self.weights) ** power) for power in (1, 2))
-        return [each.astype(np.float32) for each in (centre, farthest, total, np.sqrt(squares))]
+        squares = self._by_pair(np.ones((len(self.vectors), 1)), self.weights**2)
+        return [each.astype(np.float32) for each in (centre, farthest, np.sqrt(squares))]
 
     def _similarities(self, pixels: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         if self.kernel == "rbf":
@@ -74,7 +78,7 @@ class Machine:
         sums = np.empty((count, count - 1, similarities.shape[1]), similarities.dtype)
         for own, start, end in zip(sums, ends - self.counts, ends, strict=True):
             np.matmul(weights[start:end].T, similarities[start:end], out=own)
-        first, second = np.triu_indices(count, 1)
+        first, second = _pairs(count)
         return sums[first, second - 1] + sums[second, first]
 
 
@@ -93,7 +97,7 @@ def joint_probabilities(log_odds: np.ndarray) -> np.ndarray:
 def coupled_probabilities(log_odds: np.ndarray) -> np.ndarray:
     """(pixel, class) by Wu, Lin and Weng's second method (2004), stopped where LIBSVM stops."""
     count = _class_count(len(log_odds))
-    first, second = np.triu_indices(count, 1)
+    first, second = _pairs(count)
     beats = np.zeros((count, count, log_odds.shape[1]))
     beats[first, second] = expit(log_odds).clip(1e-7, 1 - 1e-7)
     beats[second, first] = 1 - beats[first, second]
@@ -119,8 +123,13 @@ def coupled_probabilities(log_odds: np.ndarray) -> np.ndarray:
 def _votes(for_first: np.ndarray, for_second: np.ndarray) -> np.ndarray:
     """(class, pixel) sums of what each pair gives to its two classes."""
     count = _class_count(len(for_first))
-    first, second = (np.eye(count, dtype=np.float32)[:, k] for k in np.triu_indices(count, 1))
+    first, second = (np.eye(count, dtype=np.float32)[:, k] for k in _pairs(count))
     return first @ for_first + second @ for_second
+
+
+@cache
+def _pairs(count: int) -> tuple[np.ndarray, ...]:
+    return np.triu_indices(count, 1)
 
 
 def _class_count(pairs: int) -> int:

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 from scipy.special import expit, softmax
 from sklearn.utils import check_random_state
 
 from hsiscale.classify.estimators.base import Estimator, at_most, sharpness, usual_distance
 from hsiscale.kernels.expansions import expansion
 from hsiscale.kernels.linear import gaussian_kernel
+
+_SEARCHED = 1000  # pixels
 
 
 class ELM(Estimator):
@@ -76,27 +79,28 @@ class KernelELM(Estimator):
         self,
         widths: Sequence[float] = (1, 0.5, 2),
         ridges: Sequence[float] = (0.01, 0.1, 0.001),
-        max_samples: int = 2500,
+        max_samples: int = 5000,
         random_state: Any = 0,
     ) -> None:
         self.widths, self.ridges = widths, ridges
         self.max_samples, self.random_state = max_samples, random_state
 
     def _fit(self, pixels: np.ndarray, members: np.ndarray) -> None:
-        kept = at_most(self.max_samples, members, self.random_state)
-        self.basis_, targets = pixels[kept], np.eye(len(self.classes_))[members[kept]]
+        kept, few = (at_most(n, members, self.random_state) for n in (self.max_samples, _SEARCHED))
+        targets = np.eye(len(self.classes_))[members]
 
-        def trial(width: float) -> tuple[float, float, np.ndarray, np.ndarray]:
-            gram = gaussian_kernel(self.basis_, self.basis_, width)
-            power, axes = np.linalg.eigh(gram)
-            ridge, held_out = _best_ridge(axes, power, targets, self.ridges)
-            weights = axes / (power + ridge) @ (axes.T @ targets)
-            gains = self._gains(targets.T @ gram @ weights / targets.sum(axis=0)[:, None])
-            return np.square(held_out - targets).sum(), width, weights @ gains, held_out @ gains
+        def trial(width: float) -> tuple[float, float, float, np.ndarray]:
+            power, axes = np.linalg.eigh(gaussian_kernel(pixels[few], pixels[few], width))
+            ridge, held_out = _best_ridge(axes, power, targets[few], self.ridges)
+            return np.square(held_out - targets[few]).sum(), width, ridge, held_out
 
         trials = map(trial, (usual_distance(pixels) * np.atleast_1d(self.widths)).tolist())
-        _, self.width_, self.weights_, held_out = min(trials, key=lambda each: each[0])
-        self.sharpness_ = sharpness(held_out, members[kept])
+        _, self.width_, ridge, held_out = min(trials, key=lambda each: each[0])
+        self.basis_, marks = pixels[kept], targets[kept]
+        gram = gaussian_kernel(self.basis_, self.basis_, self.width_)
+        weights = cho_solve(cho_factor(gram + ridge * np.eye(len(gram))), marks)
+        gains = self._gains(marks.T @ gram @ weights / marks.sum(axis=0)[:, None])
+        self.weights_, self.sharpness_ = weights @ gains, sharpness(held_out @ gains, members[few])
 
     def _gains(self, responses: np.ndarray) -> np.ndarray:
         """What the scores are multiplied by, given their (class, score) means."""
