@@ -1,6 +1,7 @@
 """The recommended classifier: experts on several views, trusted as far as the labels bear out."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -193,13 +194,12 @@ def _scores(window: Window, levels: np.ndarray, experts: tuple[Expert, ...]) -> 
     """The flag of complete pixels, the view of patches, and then the scores."""
     wanted = np.isin(range(len(IS_SPATIAL)), [expert.view for expert in experts])
     seen, flag = views_in(window, levels, wanted), window.values[window.core][..., 0]
-    has_data = np.isfinite(flag)
     scores = np.zeros((*flag.shape, experts[0].weights.shape[1]), np.float32)
-    for expert in experts:
-        pixels = seen[expert.view][has_data]
-        scores[has_data] += expert.trust * expansion(
-            pixels, expert.basis, expert.width, expert.weights
-        )
+    # Pixels that lack a few bands go apart, so that they do not even change the others' rounding.
+    for which, expert in product((flag == 1, flag == 0), experts):
+        if which.any():
+            own = expansion(seen[expert.view][which], expert.basis, expert.width, expert.weights)
+            scores[which] += expert.trust * own
     return np.dstack([flag, seen[views.NAMES.index("patch")], scores])
 
 

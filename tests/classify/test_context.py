@@ -72,7 +72,7 @@ def test_total_variation_is_scikit_images(shares):
     [
         (hs.classify.auto, {}, "svm"),
         (hs.classify.feedback, {"estimator": "gaussian", "rounds": 2}, "gaussian"),
-        (hs.classify.joint_sparse, {"sparsity": 5}, "sparse"),
+        (hs.classify.joint_sparse, {"kernel": True}, "kernel_sparse"),
     ],
 )
 def test_spatial_models_beat_spectra_and_keep_their_reach(scene, learn, options, plain, tmp_path):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist, pdist
 from sklearn import cluster, datasets, metrics, mixture
+from sklearn.naive_bayes import GaussianNB
 
 import hsiscale as hs
 from hsiscale.engine import as_cube
@@ -61,10 +62,13 @@ def test_em_moves_towards_the_true_means():
         hs.classify.semi_supervised(cube, labels, method="em", estimator="svm")
 
 
-def test_self_training_gains_from_neighbours(scene):
-    plain = hs.classify.train(scene.values, scene.labels, estimator="gaussian")
-    model = hs.classify.semi_supervised(scene.values, scene.labels, estimator="gaussian")
-    assert scene.score(model.predict(scene.values)) > scene.score(plain.predict(scene.values))
+def test_self_training_adds_the_neighbours_that_agree():
+    cube = np.random.default_rng(0).normal(size=(9, 12, 2)) + 50 * (np.arange(12) >= 6)[:, None]
+    labels = np.zeros((9, 12), int)
+    labels[0, 5], labels[4, 8] = 1, 2
+    model = hs.classify.semi_supervised(cube, labels, estimator=GaussianNB(var_smoothing=0.1))
+    # Three steps from each, cut by the image's edge and by the other class's ground.
+    assert model.estimator.class_count_.tolist() == [10, 24]
 
 
 @pytest.mark.parametrize("method", ["margin", "entropy", "committee"])
