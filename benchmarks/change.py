@@ -141,8 +141,9 @@ def orfeo(scratch: Path) -> None:
 
     _row("MAD variates", "hsiscale", "Orfeo ToolBox", "Speed-up", "1 - least correlation")
     compare("Taizhou", *(SHARED / "scenes/taizhou" / n for n in ("2000TM", "2003TM")), 3)
-    with _pair(scratch, 1500, slice(25, 575)) as dates:  # Orfeo ToolBox would count nodata
-        compare("1500 x 550 x 200", *dates, 1)
+    for lines in (300, 1500):
+        with _pair(scratch, lines, slice(25, 575)) as dates:  # Orfeo ToolBox would count nodata
+            compare(f"{lines} x 550 x 200", *dates, 1)
 
 
 def long_line(scratch: Path) -> None:
