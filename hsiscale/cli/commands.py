@@ -194,7 +194,7 @@ def demo(
     Parameters
     ----------
     output
-        The folder for the line and its products.
+        The folder for the line, its products, and the other files that the manual's examples use.
     lines
         The line's length; a thousand lines take 240 MB.
     overwrite

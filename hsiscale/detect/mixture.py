@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from hsiscale.cube.display import displayed
 from hsiscale.cube.history import recorded
 from hsiscale.cube.library import Spectra
 from hsiscale.detect.background import Background, fit, map_against, refuse_the_mean
@@ -14,6 +15,7 @@ from hsiscale.errors import InputError
 from hsiscale.stats import Statistics, centred, statistics_on
 
 
+@displayed
 class MixtureTuned(NamedTuple):
     """A detection has a high abundance and a low infeasibility."""
 

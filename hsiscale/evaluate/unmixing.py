@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from hsiscale.cube.display import displayed
 from hsiscale.cube.bands import Bands
 from hsiscale.cube.library import Spectra, as_library, overlap, resample
 from hsiscale.engine import CubeLike, as_cube
@@ -12,6 +13,7 @@ from hsiscale.errors import InputError
 from hsiscale.kernels.axes import unit
 
 
+@displayed
 class Pairing(NamedTuple):
     """For each reference, the position of its estimate and the angle to it, in radians."""
 

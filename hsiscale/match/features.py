@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from hsiscale.cube.display import displayed
 from hsiscale.cube.bands import Bands
 from hsiscale.cube.history import recorded
 from hsiscale.cube.library import Spectra
@@ -21,6 +22,7 @@ _FEWEST_BANDS = 4
 _FLAT = 1e-6  # a depth that is mere rounding
 
 
+@displayed
 class FeatureFit(NamedTuple):
     """Two lazy (y, x, material) images."""
 

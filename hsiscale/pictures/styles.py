@@ -24,6 +24,7 @@ MOST_LAYERS = 16
 _CELLS = 360_000  # in a picture; layers that are shown side by side have a sixth each
 _NEAR = 60.0  # nm from the wavelength asked for
 _MOST_IN_LEGEND = 60
+_SHARES = ("abundance", "probability", "share")
 _DISTANCES = ("spectral angle", "spectral information divergence", "SID times tan(SAM)")
 
 
@@ -85,7 +86,8 @@ def of_classes(labels: xr.DataArray) -> Sketch:
         present, found = np.unique(
             np.nan_to_num(cells[..., 0]).astype(np.int64), return_inverse=True
         )
-        names, own = labels.attrs.get("class_names", ()), class_colours(labels)
+        if_true = ("", labels.name or "true") if labels.dtype.kind == "b" else ()
+        names, own = labels.attrs.get("class_names", if_true), class_colours(labels)
         spare = class_colours(xr.DataArray(attrs=class_attrs([""] * (len(present) + 1))))[1:]
         colours = [own[k] if 0 <= k < len(own) else spare[i] for i, k in enumerate(present)]
         legend = {
@@ -109,7 +111,8 @@ def of_values(array: xr.DataArray) -> Sketch:
     )
     names = names[:MOST_LAYERS] if array.ndim == 3 else [""]
     lowest = meaning in _DISTANCES
-    is_amount = not lowest and ("abundance" in meaning.split()[:1] or "units" in array.attrs)
+    has_units = "units" in array.attrs and "angle" not in meaning
+    is_amount = has_units or meaning.startswith((*_SHARES, "change of abundance"))
     keeping: Keeping = "corner" if is_amount else "lowest" if lowest else "highest"
     view = View.of(array, range(len(names)), keeping, _CELLS // min(len(names), 6))
     scaling = (
@@ -131,7 +134,7 @@ def of_values(array: xr.DataArray) -> Sketch:
 
 def _amounts(meaning: str, values: np.ndarray) -> Scale:
     low, high = painting.percentiles(values, 1, 99)
-    if meaning == "abundance":
+    if meaning.startswith(_SHARES):
         return Scale(0, 1, painting.AMOUNT)
     if low < 0 < high:
         return Scale(-max(-low, high), max(-low, high), painting.SIGNED)

@@ -13,7 +13,7 @@ from hsiscale.errors import unknown
 
 Function = Callable[..., Any]
 
-_NOT_STEPS = {"mosaic", "pipeline", "plot", "save"}  # these are the runner's own work
+_NOT_STEPS = {"demo", "mosaic", "pipeline", "plot", "save"}
 
 
 def all_steps() -> dict[str, Function]:

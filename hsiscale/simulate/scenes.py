@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from hsiscale.cube.display import displayed
 from hsiscale.cube.bands import Bands
 from hsiscale.cube.library import Spectra, as_library, material_coords
 from hsiscale.cube.options import check_choice, check_count, check_range
@@ -15,6 +16,7 @@ from hsiscale.io.source import Source
 from hsiscale.kernels.mixing import Mixing, mix
 
 
+@displayed
 class Scene(NamedTuple):
     """A lazy cube, with the library and the lazy (y, x, material) abundances that made it."""
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from hsiscale.cube.display import displayed
 from hsiscale.cube.bands import Bands
 from hsiscale.cube.history import recorded
 from hsiscale.engine import CubeLike, Op, Output
@@ -14,6 +15,7 @@ from hsiscale.kernels.spectral import deepest
 from hsiscale.spectra.mapping import Span, Subject, wavelengths_of
 
 
+@displayed
 class Absorption(NamedTuple):
     position: xr.DataArray  # in nanometres; NaN where there is no absorption
     depth: xr.DataArray  # from 0 to 1

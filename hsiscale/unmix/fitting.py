@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from hsiscale.cube.display import displayed
 from hsiscale.cube.library import Spectra
 from hsiscale.engine import CubeLike, Op, Output, as_cube, device_of, map_pixels, match_spectra
 from hsiscale.engine.spectra import Matched
@@ -15,6 +16,7 @@ from hsiscale.kernels.active_set import MOST_ON_A_GPU, Problem, solve_pixels
 from hsiscale.kernels.linear import double, exact_product, squared_length
 
 
+@displayed
 class Unmixing(NamedTuple):
     """A library, its lazy (y, x, material) abundances, and the lazy (y, x) RMSE that they leave."""
 

@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 import xarray as xr
 
+from hsiscale.cube.display import displayed
 from hsiscale.cube.history import recorded
 from hsiscale.endmembers.candidates import SAMPLE_SIZE, Candidates
 from hsiscale.engine import CubeLike, Op, Output, map_pixels
@@ -18,6 +19,7 @@ from hsiscale.reduce.projection import Projection, project
 from hsiscale.stats import statistics
 
 
+@displayed
 class Sources(NamedTuple):
     """A library, and its lazy (y, x, material) abundances."""
 
