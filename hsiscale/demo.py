@@ -12,9 +12,9 @@ import xarray as xr
 from affine import Affine
 
 from hsiscale import change, io, simulate
-from hsiscale.cube.labels import class_attrs
 from hsiscale.cube.bands import Bands
 from hsiscale.cube.grid import Grid, epsg_wkt
+from hsiscale.cube.labels import class_attrs
 from hsiscale.cube.library import new_library
 from hsiscale.io.source import Source
 from hsiscale.kernels.decode import Encoding
@@ -57,8 +57,15 @@ def indian_pines() -> tuple[xr.DataArray, xr.DataArray]:
     """The 145 x 145 x 200 AVIRIS scene, as its counts over 10,000, and its labels of 16 classes."""
     scene, labels, bands, grid = _load()
     coords = grid.coords(*labels.shape)
-    cube = xr.DataArray((scene * _ENCODING.gain).astype(np.float32), coords | bands.coords(), ("y", "x", "band"), "cube")
-    return cube, xr.DataArray(labels, coords, ("y", "x"), "labels", class_attrs(["unlabelled", *_CLASSES]))
+    cube = xr.DataArray(
+        (scene * _ENCODING.gain).astype(np.float32),
+        coords | bands.coords(),
+        ("y", "x", "band"),
+        "cube",
+    )
+    return cube, xr.DataArray(
+        labels, coords, ("y", "x"), "labels", class_attrs(["unlabelled", *_CLASSES])
+    )
 
 
 def write_inputs(folder: Path, lines: int, *, overwrite: bool) -> None:
@@ -72,7 +79,9 @@ def write_inputs(folder: Path, lines: int, *, overwrite: bool) -> None:
         "line.hdr": line.lazy(),
         "library.csv": library,
         "endmembers.csv": library.sel(material=_ENDMEMBERS),
-        "fields.gpkg": change.polygons(labels)[["name", "geometry"]].rename(columns={"name": "class"}),
+        "fields.gpkg": change.polygons(labels)[["name", "geometry"]].rename(
+            columns={"name": "class"}
+        ),
         "later.hdr": simulate.second_date(cube, shift=(0.5, -1)).cube,
     }
     io.save(inputs, folder, overwrite=overwrite)

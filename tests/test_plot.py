@@ -115,3 +115,18 @@ def test_quicklook(line, tmp_path, monkeypatch, capsys):
     assert Image.open("line.png").width > 500
     assert main(["quicklook", str(line.library_csv), "line.png"]) == 1
     assert "exists already" in capsys.readouterr().err
+
+
+def test_a_confusion_matrix_in_a_plot_and_in_a_notebook():
+    attrs = class_attrs(["none", *NAMES[:3]])
+    mapped, truth = (
+        xr.DataArray([row], dims=("y", "x"), attrs=attrs) for row in ([1, 2, 2, 3], [1, 1, 2, 3])
+    )
+    accuracy = hs.evaluate.accuracy(mapped, truth)
+    ax = hs.plot.confusion(accuracy)
+    np.testing.assert_array_equal(drawn(ax), [[0.5, 0.5, 0], [0, 1, 0], [0, 0, 1]])
+    ax.figure.savefig(io.BytesIO())
+    shown = accuracy._repr_html_()
+    assert "0.750" in shown
+    assert "&lt;script&gt;" in shown
+    assert "<script>" not in shown

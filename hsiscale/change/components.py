@@ -13,6 +13,7 @@ from hsiscale.change.dates import SAMPLE_SIZE, Dates, single
 from hsiscale.change.documenting import documented
 from hsiscale.change.vectors import Standardising, difference
 from hsiscale.cube.bands import Bands, over_all_bands
+from hsiscale.cube.display import displayed
 from hsiscale.cube.history import recorded
 from hsiscale.cube.library import new_library
 from hsiscale.cube.options import check_count
@@ -33,6 +34,7 @@ _SEARCHED = 20  # principal components
 _MOST_STEPS = 200
 
 
+@displayed
 class Factors(NamedTuple):
     """A date's departure is the sum over components of `map * spectrum * profile[date]`."""
 

@@ -8,6 +8,7 @@ import xarray as xr
 from hsiscale.change.alteration import unchanged_line
 from hsiscale.change.dates import SAMPLE_SIZE, Dates, single, spreads
 from hsiscale.change.documenting import documented
+from hsiscale.cube.display import displayed
 from hsiscale.cube.history import recorded
 from hsiscale.engine import CubeLike, Output
 from hsiscale.engine.threads import single_threaded_blas
@@ -20,6 +21,7 @@ _FEWEST_SHADOWS = 30
 _ROUNDS = 8
 
 
+@displayed
 class LikelihoodRatio(NamedTuple):
     """`shadow` is the share of direct light that the later date lost, or minus the earlier's."""
 

@@ -10,6 +10,7 @@ from hsiscale.change.dates import Dates
 from hsiscale.change.documenting import documented
 from hsiscale.change.layers import strips_of, variate_layers
 from hsiscale.change.registration import LEADING, shift_in
+from hsiscale.cube.display import displayed
 from hsiscale.cube.history import recorded
 from hsiscale.cube.options import check_count
 from hsiscale.engine import CubeLike, Op, Output, map_pixels
@@ -19,6 +20,7 @@ MAX_SHIFT = 4
 AXES_SAMPLE = 4000  # pixels: enough for a few principal axes
 
 
+@displayed
 class Pair(NamedTuple):
     before: xr.DataArray
     after: xr.DataArray

@@ -18,6 +18,7 @@ from hsiscale.change.registration import (
     shift_in,
     shifting_kernel,
 )
+from hsiscale.cube.display import displayed
 from hsiscale.cube.history import recorded
 from hsiscale.engine import (
     CubeLike,
@@ -44,6 +45,7 @@ _HALF_PIXEL_BLUR = 1.5  # the kernels' weights, summed, for half a pixel each wa
 _REACH = 2 + 1 + 1 + 3  # pixels: the two kernels, the local variance, the spill and the smoothing
 
 
+@displayed
 class Change(NamedTuple):
     """`changed` is true where `score` exceeds `changed.attrs["threshold"]`, and false at nodata."""
 

@@ -8,11 +8,13 @@ import xarray as xr
 
 from hsiscale.change.dates import Dates, single, spreads
 from hsiscale.change.documenting import documented
+from hsiscale.cube.display import displayed
 from hsiscale.cube.history import recorded
 from hsiscale.engine import CubeLike, Op, Output, vouched
 from hsiscale.stats import Statistics
 
 
+@displayed
 class ChangeVectors(NamedTuple):
     magnitude: xr.DataArray
     direction: xr.DataArray

@@ -17,7 +17,8 @@ def as_html(result: Any) -> str:
     tables = [
         name
         for name, member in vars(type(result)).items()
-        if isinstance(member, property) and member.fget.__annotations__.get("return") is pd.DataFrame
+        if isinstance(member, property)
+        and member.fget.__annotations__.get("return") is pd.DataFrame
     ]
     rows = "".join(
         f'<tr><th>{name}</th><td style="text-align: left">{_part(getattr(result, name))}</td></tr>'

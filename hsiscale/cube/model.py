@@ -5,7 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from hsiscale.cube.display import displayed
 
+
+@displayed
 @dataclass(frozen=True, eq=False)
 class Model:
     """An immutable dataclass of arrays, JSON values and other such dataclasses.

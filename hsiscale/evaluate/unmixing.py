@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from hsiscale.cube.display import displayed
 from hsiscale.cube.bands import Bands
+from hsiscale.cube.display import displayed
 from hsiscale.cube.library import Spectra, as_library, overlap, resample
 from hsiscale.engine import CubeLike, as_cube
 from hsiscale.errors import InputError

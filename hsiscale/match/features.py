@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from hsiscale.cube.display import displayed
 from hsiscale.cube.bands import Bands
+from hsiscale.cube.display import displayed
 from hsiscale.cube.history import recorded
 from hsiscale.cube.library import Spectra
 from hsiscale.engine import CubeLike, Op, Output, as_cube, good_bands, map_pixels, match_spectra

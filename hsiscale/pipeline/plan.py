@@ -66,12 +66,10 @@ class Plan:
         values = (value for step in self.steps for value in step.options.values())
         return list(dict.fromkeys(value for value in values if isinstance(value, Location)))
 
-    def uses(self, result: Result) -> int:
-        """How many steps take it."""
-        options = (
-            [v for v in step.options.values() if isinstance(v, Result)] for step in self.steps
-        )
-        return sum(result in own for own in options)
+    def takes(self, result: Result) -> bool:
+        """Whether any step does."""
+        options = (value for step in self.steps for value in step.options.values())
+        return result in (value for value in options if isinstance(value, Result))
 
     def steps_without(self, *inputs: str) -> list[Step]:
         """Those that need none of these inputs, directly or through other steps."""

@@ -100,14 +100,18 @@ class Job:
     ) -> tuple[Record, str]:
         results = {INPUT: cube, CAMPAIGN: cube, **self.results}
         saved = dict(zip(paths, self.plan.saves.values(), strict=True))
-        shared = {result: path for path, result in saved.items() if self.plan.uses(result) > 1}
         for step in self.plan.steps:
             if step.name not in results:
                 with recorder.timing(step):
                     results[step.name] = step.run(results)
-                    for result, path in shared.items():
-                        if result.name == step.name and _is_lazy(image := result.among(results)):
-                            results[str(result)] = workspace.keep(path, image)
+                    images = {
+                        path: result.among(results)
+                        for path, result in saved.items()
+                        if result.name == step.name and _is_lazy(result.among(results))
+                    }
+                    if any(self.plan.takes(saved[path]) for path in images):
+                        names = (str(saved[path]) for path in images)
+                        results.update(zip(names, workspace.keep(images), strict=True))
         products = {path: result.among(results) for path, result in saved.items()}
         report = Report({path.name: each for path, each in products.items()}, cube)
         cells = workspace.save(products, report.views)

@@ -22,12 +22,14 @@ class Workspace:
     targets: Mapping[Location, list[Location]]  # the products still wanted, and their files
     pixels: dict[Location, Counter[str]] = field(default_factory=dict)  # for each image written
 
-    def keep(self, path: Location, image: xr.DataArray) -> xr.DataArray:
-        """Compute a product now, for steps that would each compute it again."""
-        scratch, store = Stage(self.stage.folder / "kept"), path.with_name(f"{path.name}.zarr")
-        counts, _ = build({store: image}, {store: [store]}, scratch, journal=self._journal(store))
-        self.pixels[path] = counts[store]
-        return io.open(scratch.place_of(store))
+    def keep(self, images: Mapping[Location, xr.DataArray]) -> list[xr.DataArray]:
+        """Compute products now, so that later steps read them instead of computing them again."""
+        scratch = Stage(self.stage.folder / "kept")
+        stores = {path.with_name(f"{path.name}.zarr"): image for path, image in images.items()}
+        targets = {store: [store] for store in stores}
+        counts, _ = build(stores, targets, scratch, journal=self._journal(*stores))
+        self.pixels.update(zip(images, counts.values(), strict=True))
+        return [io.open(scratch.place_of(store)) for store in stores]
 
     def save(
         self, products: Mapping[Location, Savable], views: Sequence[tuple[xr.DataArray, View]]

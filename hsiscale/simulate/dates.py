@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from hsiscale.cube.bands import Bands, over_all_bands
+from hsiscale.cube.display import displayed
 from hsiscale.cube.grid import spatial_coords
 from hsiscale.cube.history import recorded
 from hsiscale.cube.options import check_count, check_range
@@ -22,6 +23,7 @@ _CHANGED, _SHADED = 1, 2
 _PATH_SHARE = 0.8  # of the darkest value in each band
 
 
+@displayed
 class SecondDate(NamedTuple):
     """The new cube, and where on the first date's pixels it has changed and lies in shadow."""
 

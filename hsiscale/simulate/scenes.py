@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from hsiscale.cube.display import displayed
 from hsiscale.cube.bands import Bands
+from hsiscale.cube.display import displayed
 from hsiscale.cube.library import Spectra, as_library, material_coords
 from hsiscale.cube.options import check_choice, check_count, check_range
 from hsiscale.errors import InputError

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from hsiscale.cube.display import displayed
 from hsiscale.cube.bands import Bands
+from hsiscale.cube.display import displayed
 from hsiscale.cube.history import recorded
 from hsiscale.engine import CubeLike, Op, Output
 from hsiscale.kernels.continuum import continuum_removed
