@@ -113,7 +113,7 @@ def few_labels(_: Path) -> None:
 def active(_: Path) -> None:
     """Picks come from a random half of the labelled pixels, and the other half is the test."""
     cube, truth, _ = _pines()
-    batch, batches = 80, 6
+    batch, batches = 100, 4
     _row("Labels", *(80 + batch * step for step in range(batches + 1)))
     for method in ("random", "margin", "entropy", "committee"):
         curves = []
@@ -121,9 +121,11 @@ def active(_: Path) -> None:
             pool, rng, curve = halves.train.values, np.random.default_rng(seed), []
             labels = _random(pool, range(seed, seed + 1), per_class=5)[0].train.values
             offered = cube.where(pool[..., None] > 0)
-            for _ in range(batches + 1):
+            while True:
                 model = hs.classify.train(cube, labels)
                 curve.append(hs.evaluate.accuracy(model.predict(cube), halves.test).overall)
+                if len(curve) > batches:
+                    break
                 if method == "random":
                     places = rng.choice(np.argwhere(pool != labels), batch, replace=False).T
                 else:

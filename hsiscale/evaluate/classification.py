@@ -182,13 +182,16 @@ def _confusion(
     if words[0] & words[1] and any(_renumbered(classes, truth, name) for name in words[0]):
         names = list(dict.fromkeys([*true.values(), *mapped.values()]))
     else:
-        named = truth if words[1] else classes
-        own = Classes.of(named, {*mapped, *true})
-        mapped = true = {
-            k: mapped[k] if name == str(k) and k in mapped else name
-            for k, name in zip(own.labels.tolist(), own.names, strict=True)
+        # By number, under the truth's name if it has one. A rejected pixel matches nothing.
+        rejected = {k: name for k, name in mapped.items() if name == "rejected"}
+        numbers = sorted({*true, *mapped.keys() - rejected.keys()})
+        theirs, ours = (Classes.of(image, numbers).names for image in (truth, classes))
+        true = {
+            k: other if name == str(k) and other != "rejected" else name
+            for k, name, other in zip(numbers, theirs, ours, strict=True)
         }
-        names = list(true.values())
+        mapped = true | rejected
+        names = list(dict.fromkeys([*true.values(), *rejected.values()]))
     counts = np.zeros((len(names), len(names)), np.int64)
     for key, count in tally.items():
         counts[names.index(true[key[-1]]), names.index(mapped[key[0]])] += count

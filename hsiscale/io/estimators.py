@@ -18,6 +18,7 @@ _PACKAGES = (
 )
 _OTHERS = {
     "numpy.dtype",
+    "sklearn.feature_selection._univariate_selection.f_classif",
     "sklearn.metrics._classification.accuracy_score",
     "sklearn.metrics._classification.balanced_accuracy_score",
     "sklearn.metrics._classification.f1_score",

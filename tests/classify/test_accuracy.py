@@ -42,6 +42,11 @@ def test_classes_are_matched_by_name():
     assert hs.evaluate.accuracy(mapped, np.array([[1, 1, 2, 2]])).recall["corn"] == 0.5
 
 
+def test_a_rejected_pixel_is_an_error_whatever_its_number():
+    result = hs.evaluate.accuracy(image([[1, 2]], ["corn", "rejected"]), np.array([[1, 2]]))
+    assert (result.overall, result.class_names) == (0.5, ["corn", "2", "rejected"])
+
+
 def test_the_default_split_is_disjoint_with_a_buffer(pines):
     truth = pines[1]
     split = hs.evaluate.split(image(truth, chunks=50))

@@ -99,6 +99,7 @@ def test_a_chain_of_features_is_saved_with_the_model(scene, tmp_path):
     expected = train(stacked, scene.labels, estimator=GaussianNB()).predict(stacked)
     classes = hs.load_model(tmp_path / "model.zarr").predict(scene.values)
     np.testing.assert_array_equal(classes, expected)
+    assert classes.reach == expected.reach == model.reach == 6
     with pytest.raises(hs.InputError, match="a feature is"):
         train(scene.values, scene.labels, features=np.log)
 
