@@ -22,7 +22,7 @@ from hsiscale.io.labels import labels_on
 Method = Literal["margin", "entropy", "committee"]
 
 _MEMBERS = 7
-_SHORTLIST = 5  # times as many as are wanted
+_SHORTLIST = 2  # times as many as are wanted
 _BLOCKED = 9  # cells, at most, that hold pixels too near a chosen one
 
 
