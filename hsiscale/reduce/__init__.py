@@ -6,7 +6,6 @@ from hsiscale.reduce.landmarks import KernelProjection
 from hsiscale.reduce.manifold import diffusion_map, isomap, kernel_pca, lpp
 from hsiscale.reduce.principal import mnf, pca, random_projection, sparse_pca
 from hsiscale.reduce.projection import Projection
-from hsiscale.reduce.projection import project as project
 
 __all__ = [
     "KernelProjection",
