@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import xarray as xr
 
-from hsiscale.cube.bands import Bands
+from hsiscale.cube.bands import Bands, over_all_bands
 from hsiscale.engine.fold import RandomSample, fold
 from hsiscale.engine.recipes import Recipe, notes
 from hsiscale.errors import InputError
@@ -51,24 +51,24 @@ def _probe(cube: xr.DataArray, unflagged: np.ndarray) -> tuple[np.ndarray, np.nd
             if len(found.spectra) >= _ENOUGH_PIXELS or step == 1:
                 break
             step = max(1, step // 8)  # rows of nodata tell nothing, so look closer
-        pixels = np.full((len(found.spectra), len(unflagged)), np.nan, np.float32)
-        pixels[:, unflagged] = found.spectra
-        good = _usable(pixels, unflagged)
-        complete = pixels[np.isfinite(pixels[:, good]).all(axis=1)]
-        known[key] = good, complete[:: 1 + len(complete) // 512].copy()
+        good = unflagged.copy()
+        good[unflagged] = usable = _usable(found.spectra)
+        complete = np.flatnonzero(np.isfinite(found.spectra).all(axis=1, where=usable))
+        typical = found.spectra[complete[:: 1 + len(complete) // 512]]
+        known[key] = good, over_all_bands(typical, unflagged, np.nan).astype(np.float32)
     return known[key]
 
 
-def _usable(pixels: np.ndarray, unflagged: np.ndarray) -> np.ndarray:
+def _usable(pixels: np.ndarray) -> np.ndarray:
     if len(pixels) == 0:  # nothing but nodata, which is then every result
-        return unflagged
-    present = np.isfinite(pixels)
-    good = unflagged & present.any(axis=0)
-    varies = np.fmax.reduce(pixels, axis=0) > np.fmin.reduce(pixels, axis=0)
-    if len(pixels) >= _FEWEST_TO_CALL_CONSTANT and (good & varies).any():
-        good &= varies
+        return np.ones(pixels.shape[1], bool)
+    highest, lowest = np.fmax.reduce(pixels, axis=0), np.fmin.reduce(pixels, axis=0)
+    good, varies = ~np.isnan(highest), highest > lowest
+    if len(pixels) >= _FEWEST_TO_CALL_CONSTANT and varies.any():
+        good = varies
     # Constant bands can hold their value in the margins too, so they do not make a pixel count.
-    good &= present[present[:, good].any(axis=1)].mean(axis=0) >= 0.9
+    if not (present := np.isfinite(pixels)).all():
+        good &= present[present.any(axis=1, where=good)].mean(axis=0) >= 0.9
     if not good.any():
         raise InputError("every band of the cube is missing in over a tenth of its pixels.")
     return good

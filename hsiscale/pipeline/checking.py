@@ -2,7 +2,7 @@
 
 import inspect
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -178,6 +178,10 @@ class _Checker:
         return Result(owner), methods[method]
 
     def _option(self, option: str, node: Node, hint: Any) -> Any:
+        if isinstance(node.value, list) and _has_reference(node):
+            return [
+                self._option(option, item, _item_type(option, node, hint)) for item in node.value
+            ]
         if not (isinstance(node.value, str) and node.value.startswith("$")):
             return _converted(option, _Value(node.plain(), node.place, self.folder), hint)
         name = node.value[1:]
@@ -193,6 +197,19 @@ class _Checker:
                 f"{option!r} takes {_type_name(hint)}, but ${name} is a {made.__name__}."
             )
         return result
+
+
+def _has_reference(node: Node) -> bool:
+    if isinstance(node.value, list):
+        return any(map(_has_reference, node.value))
+    return isinstance(node.value, str) and node.value.startswith("$")
+
+
+def _item_type(option: str, node: Node, hint: Any) -> Any:
+    for kind in (hint, *typing.get_args(hint)):
+        if kind is Any or typing.get_origin(kind) in (Sequence, list, tuple):
+            return (*typing.get_args(kind), Any)[0]
+    raise node.fail(f"{option!r} takes {_type_name(hint)}, not a list.")
 
 
 def _converted(option: str, written: _Value, hint: Any) -> Any:

@@ -1,6 +1,6 @@
 """A pipeline that has been checked and is ready to run."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +28,13 @@ class Result:
         return getattr(results[self.name], self.field) if self.field else results[self.name]
 
 
+def resolved(option: Any, replace: Callable[[Result], Any]) -> Any:
+    """An option with something in place of each `Result` in it, at any depth of lists."""
+    if isinstance(option, list):
+        return [resolved(item, replace) for item in option]
+    return replace(option) if isinstance(option, Result) else option
+
+
 @dataclass(frozen=True)
 class Step:
     name: str
@@ -37,13 +44,13 @@ class Step:
     options: dict[str, Any]
 
     @property
-    def needs(self) -> set[str]:
-        return {v.name for v in (self.owner, *self.options.values()) if isinstance(v, Result)}
+    def takes(self) -> set[Result]:
+        found: set[Result] = set()
+        resolved([self.owner, *self.options.values()], found.add)
+        return found
 
     def run(self, results: Mapping[str, Any]) -> Any:
-        options = {
-            k: v.among(results) if isinstance(v, Result) else v for k, v in self.options.items()
-        }
+        options = {k: resolved(v, lambda r: r.among(results)) for k, v in self.options.items()}
         with located(f"{self.place} ({self.name})"):
             if self.owner is None:
                 return find_step(self.call)(**options)
@@ -67,14 +74,12 @@ class Plan:
         return list(dict.fromkeys(value for value in values if isinstance(value, Location)))
 
     def takes(self, result: Result) -> bool:
-        """Whether any step does."""
-        options = (value for step in self.steps for value in step.options.values())
-        return result in (value for value in options if isinstance(value, Result))
+        return any(result in step.takes for step in self.steps)
 
     def steps_without(self, *inputs: str) -> list[Step]:
         """Those that need none of these inputs, directly or through other steps."""
         needed = set(inputs)
         for step in self.steps:
-            if step.needs & needed:
+            if any(result.name in needed for result in step.takes):
                 needed.add(step.name)
         return [step for step in self.steps if step.name not in needed]

@@ -16,7 +16,7 @@ from hsiscale.engine.passes import watching
 from hsiscale.errors import collected_warnings
 from hsiscale.io.files import Location
 from hsiscale.io.record import FORMAT_VERSION
-from hsiscale.pipeline.plan import Plan, Result, Step
+from hsiscale.pipeline.plan import Plan, Step, resolved
 
 _PACKAGES = ("hsiscale", "numpy", "scipy", "numba", "xarray", "dask", "zarr", "rasterio")
 
@@ -113,10 +113,7 @@ def _versions() -> dict[str, str]:
 
 
 def _options(step: Step) -> dict[str, Any]:
-    return {
-        name: str(value) if isinstance(value, Result) else value
-        for name, value in step.options.items()
-    }
+    return {name: resolved(value, str) for name, value in step.options.items()}
 
 
 def _since(moment: float) -> float:

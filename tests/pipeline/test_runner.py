@@ -166,3 +166,22 @@ def test_warnings_and_bands_left_out_are_recorded(run, line, tmp_path):
         record = run(f"steps: {steps}\nsave: sam")
     assert "does not cover 2" in record["warnings"][0]
     assert record["products"]["sam.zarr"]["bands_left_out"] == [198, 199]
+
+
+def test_an_option_can_be_a_list_of_results(line, tmp_path):
+    text = """
+steps:
+  basis: {run: reduce.pca, cube: $cube, n_components: 2}
+  pca: {run: $basis.transform, cube: $cube}
+  rx: {run: detect.rx, cube: $cube}
+  both: {run: features.stack, cubes: [$pca, $rx]}
+save: [both]
+"""
+    (file := tmp_path / "stack.yaml").write_text(text)
+    record = hs.pipeline.run(file, line.header, output=tmp_path)
+    assert record["steps"]["both"]["cubes"] == ["$pca", "$rx"]
+    expected = hs.detect.rx(hs.open(line.header))
+    np.testing.assert_array_equal(hs.open(tmp_path / "both.zarr")[..., 2], expected)
+    file.write_text(text.replace("$rx]", "$basis]"))
+    with pytest.raises(hs.InputError, match=r"\$basis is a Projection"):
+        hs.pipeline.run(file, line.header, output=tmp_path)
