@@ -12,7 +12,7 @@ training = hs.evaluate.split(labels, method="random").train
 maps = {
     "cube": cube,
     "detect.anomalies": hs.detect.anomalies(cube),
-    "unmix.auto": hs.unmix.auto(cube, n=4).abundances.isel(material=0),
+    "unmix.auto": hs.unmix.auto(cube, n=4).abundances.isel(material=1),
     "classify.auto": hs.classify.auto(cube, training).predict(cube),
     "change.auto": hs.change.auto(cube, later).score,
 }

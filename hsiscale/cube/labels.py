@@ -13,6 +13,9 @@ import xarray as xr
 
 from hsiscale.errors import InputError
 
+# Saturation and value. Labels 5, 8 and 13 apart have similar hues, and so get different tones.
+_TONES = (0.4, 245), (0.8, 225), (0.8, 150)
+
 _LARGEST_LABEL = 2**16 - 1
 _MOST_CLASSES = 1000
 
@@ -67,7 +70,8 @@ def check_labels(distinct: np.ndarray) -> None:
 def class_attrs(names: Sequence[str], colours: Iterable[Sequence[float]] = ()) -> dict[str, Any]:
     """Classes that have names and no colours get hues that are far apart."""
     hues = (
-        colorsys.hsv_to_rgb(label * 0.618, 0.7, 240 * (label > 0)) for label in range(len(names))
+        colorsys.hsv_to_rgb(label * 0.618, *_TONES[label % 3]) if label else (0, 0, 0)
+        for label in range(len(names))
     )
     colours = list(colours) or list(hues)
     codes = ["#" + bytes(np.clip(colour[:3], 0, 255).astype(np.uint8)).hex() for colour in colours]

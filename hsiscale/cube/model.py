@@ -20,6 +20,11 @@ class Model:
 
     def __init_subclass__(cls, public_name: str) -> None:
         cls.public_name = public_name
+        # Unless the subclass has it as its own, `dataclass` puts in one that prints every array.
+        cls.__repr__ = cls.__repr__  # type: ignore[method-assign]
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {', '.join(each.name for each in fields(self))}>"
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -4,7 +4,7 @@ import math
 
 from PIL import Image
 
-_LONGEST = 3  # times its width, for an image that is left whole
+_LONGEST = 5  # times its width, for an image that is left whole
 _GAP = 6
 
 

@@ -86,8 +86,9 @@ def of_classes(labels: xr.DataArray) -> Sketch:
         present, found = np.unique(
             np.nan_to_num(cells[..., 0]).astype(np.int64), return_inverse=True
         )
-        if_true = ("", labels.name or "true") if labels.dtype.kind == "b" else ()
-        names, own = labels.attrs.get("class_names", if_true), class_colours(labels)
+        names, own = labels.attrs.get("class_names", ()), class_colours(labels)
+        if labels.dtype.kind == "b":
+            names, own = ("", labels.name or "true"), [(0, 0, 0), (215, 48, 39)]
         spare = class_colours(xr.DataArray(attrs=class_attrs([""] * (len(present) + 1))))[1:]
         colours = [own[k] if 0 <= k < len(own) else spare[i] for i, k in enumerate(present)]
         legend = {

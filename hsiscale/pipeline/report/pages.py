@@ -76,7 +76,7 @@ class Report:
                 sections += self._sections(name, result)
         if not any(map(is_library, self._products.values())):
             used = [(name, each) for name, each in results.items() if is_library(each)]
-            sections += [_spectra(f"Spectra: {name}", each) for name, each in used[-1:]]
+            sections += [_spectra(f"Library: {name}", each) for name, each in used[-1:]]
         return _templates().get_template("run.html").render(record=record, sections=sections)
 
     def _sections(self, name: str, result: Any) -> Iterator[Section]:
@@ -137,7 +137,9 @@ def _data_url(image: Image.Image) -> str:
     return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
 
 
-def _cell(value: Any) -> str:
+def _cell(value: Any, column: str = "") -> str:
+    if column in ("x", "y") and isinstance(value, float):  # which may be degrees
+        return f"{value:,.8g}"
     if isinstance(value, float | np.floating):
         return (
             ""
