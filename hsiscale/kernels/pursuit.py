@@ -11,12 +11,12 @@ def class_residuals(
     """(group, class): the mean squared error left by each class's part of the representation.
 
     Atoms and pixels have unit length, and `products` is (pixel, atom). The pixels in a row of
-    `groups`, where -1 is none, share their atoms. Each step takes the atom whose products with
-    their residuals have the largest sum of squares.
+    `groups`, where -1 is none, share their atoms. Each step takes the atom that lowers their
+    squared error most (the order-recursive rule), since spectra are too alike for plain products.
     """
     out = np.ones((len(groups), members.max() + 1))
     steps, (_, size), atoms = min(sparsity, len(gram)), groups.shape, len(gram)
-    scratch = np.empty((size, atoms)), np.empty((steps, atoms)), np.empty(atoms)
+    scratch = np.empty((size, atoms)), np.empty((steps, atoms)), *np.empty((2, atoms))
     small = np.empty(steps, np.int64), np.empty((size, steps))
     products = np.ascontiguousarray(products, np.float64)
     _pursue(products, np.ascontiguousarray(groups), gram, members, *scratch, *small, out)
@@ -32,6 +32,7 @@ def _pursue(
     left: np.ndarray,  # the atoms' products with each residual
     axes: np.ndarray,  # and with the chosen atoms, once those are made orthonormal
     energy: np.ndarray,
+    spare: np.ndarray,  # the squared length that each atom has outside the span of those chosen
     chosen: np.ndarray,
     weights: np.ndarray,
     out: np.ndarray,
@@ -40,7 +41,7 @@ def _pursue(
     for group in range(len(groups)):
         pixels, size, steps = groups[group], 0, 0
         for atom in range(atoms):
-            energy[atom] = 0
+            energy[atom], spare[atom] = 0, 1
         for pixel in pixels:
             if pixel >= 0:
                 for atom in range(atoms):
@@ -48,6 +49,8 @@ def _pursue(
                     energy[atom] += products[pixel, atom] ** 2
                 size += 1
         while size and steps < len(chosen):
+            for atom in range(atoms):
+                energy[atom] = energy[atom] / spare[atom] if spare[atom] > 1e-9 else 0
             best, axis = np.argmax(energy), axes[steps]
             for atom in range(atoms):
                 axis[atom], energy[atom] = gram[best, atom], 0
@@ -60,6 +63,7 @@ def _pursue(
             scale = axis[best] ** -0.5
             for atom in range(atoms):
                 axis[atom] *= scale
+                spare[atom] -= axis[atom] ** 2
             for row in range(size):
                 weights[row, steps] = along = left[row, best] * scale
                 for atom in range(atoms):

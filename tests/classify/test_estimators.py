@@ -119,7 +119,9 @@ def test_pursuit_matches_least_squares_step_by_step(even, size):
     for group, errors in zip(pixels[groups], found, strict=True):
         left, chosen = group, []
         for _ in range(6):
-            chosen.append(np.square(left @ atoms.T).sum(axis=0).argmax())
+            outside = atoms - atoms @ np.linalg.pinv(atoms[chosen]) @ atoms[chosen]
+            gains = np.square(left @ atoms.T).sum(axis=0)
+            chosen.append((gains / np.square(outside).sum(axis=1).clip(1e-9)).argmax())
             weights = np.linalg.lstsq(atoms[chosen].T, group.T)[0].T
             left = group - weights @ atoms[chosen]
         parts = [weights * (members[chosen] == k) @ atoms[chosen] for k in range(5)]

@@ -6,6 +6,7 @@ from sklearn.svm import SVC
 
 import hsiscale as hs
 from hsiscale.engine import as_cube
+from tests.contract.cases.endmembers import ENGINE_RULES
 from tests.contract.method import Method
 from tests.reference import on_image
 
@@ -76,7 +77,9 @@ METHODS = {
         atol=1e-3,
         uses_neighbours=True,
         costly=True,
-        exempt=FEW_BLOCKS | NO_FORMULA,
+        exempt=FEW_BLOCKS
+        | NO_FORMULA
+        | dict.fromkeys(ENGINE_RULES[2:], "it takes input as train does"),
     ),
     "classify.semi_supervised": learner(ours.semi_supervised, estimator=QUICK),
     "classify.feedback": learner(ours.feedback, estimator=QUICK, rounds=1),
