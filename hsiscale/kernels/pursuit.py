@@ -16,7 +16,7 @@ def class_residuals(
     """
     out = np.ones((len(groups), members.max() + 1))
     steps, (_, size), atoms = min(sparsity, len(gram)), groups.shape, len(gram)
-    scratch = np.empty((size, atoms)), np.empty((steps, atoms)), *np.empty((2, atoms))
+    scratch = np.empty((size, atoms)), np.empty((steps, atoms)), np.empty(atoms), np.empty(atoms)
     small = np.empty(steps, np.int64), np.empty((size, steps))
     products = np.ascontiguousarray(products, np.float64)
     _pursue(products, np.ascontiguousarray(groups), gram, members, *scratch, *small, out)

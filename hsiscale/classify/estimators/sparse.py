@@ -14,7 +14,8 @@ class SparseRepresentation(Estimator):
     """The class whose atoms leave the least residual, after matching pursuit (Chen et al., 2011).
 
     Spectra are scaled to unit length, and each step takes the atom that lowers the residual most,
-    where the paper takes the one that correlates best. Probabilities go as the inverse squared residuals.
+    where the paper takes the one that correlates best. Probabilities go as the inverse squared
+    residuals.
 
     Parameters
     ----------
