@@ -1,0 +1,18 @@
+"""Neural networks, for pixels and for scenes. Only `nets` imports PyTorch, when it is first used."""
+
+from hsiscale.deep.encoders import Encoder, autoencoder, belief_network, pcanet
+from hsiscale.deep.model import NetworkClassifier, quantize
+from hsiscale.deep.scenes import SceneClassifier, train_scenes
+from hsiscale.deep.training import train
+
+__all__ = [
+    "Encoder",
+    "NetworkClassifier",
+    "SceneClassifier",
+    "autoencoder",
+    "belief_network",
+    "pcanet",
+    "quantize",
+    "train",
+    "train_scenes",
+]

@@ -1,0 +1,81 @@
+"""A trained network that maps classes."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from hsiscale.classify.model import Classifier
+from hsiscale.deep.examples import squares
+from hsiscale.deep.network import Network, map_network
+from hsiscale.engine import CubeLike, Output, RandomSample, reduce_on
+from hsiscale.errors import InputError
+from hsiscale.reduce.projection import Projection
+
+_CALIBRATION_PIXELS = 2**17  # halos included
+_MOST_PATCHES = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkClassifier(Classifier, public_name="deep.NetworkClassifier"):
+    """A `scaling` of the spectra, and a `network` on the result."""
+
+    scaling: Projection
+    network: Network
+    checks: np.ndarray  # the rows of `curve`
+
+    @property
+    def reach(self) -> int:
+        net = self.network.net
+        return int(net.grid - 1 if net.grid else net.window // 2)
+
+    @property
+    def curve(self) -> pd.DataFrame:
+        """How training went: the step, the loss since the last row, and the held-out scores."""
+        names = ["step", "loss", "held_out_loss", "held_out_accuracy"]
+        return pd.DataFrame(self.checks, columns=names).astype({"step": int})
+
+    def to(self, device: str) -> Self:
+        """The same model, predicting on this device of PyTorch's. A loaded one is on the CPU."""
+        return replace(self, network=replace(self.network, device=device))
+
+    def with_module(self, module: Any) -> Self:
+        """A loaded model of your own `torch.nn.Module`, whose weights go into a copy of this."""
+        return replace(self, network=replace(self.network, module=module))
+
+    def _probabilities(self, cube: xr.DataArray, output: Output) -> xr.DataArray:
+        return map_network(cube, self.scaling, self.network, output)
+
+
+def quantize(model: NetworkClassifier, cube: CubeLike, *, seed: int = 0) -> NetworkClassifier:
+    """The model in 8-bit integers: smaller, and faster on a CPU.
+
+    This is static quantisation after training (Jacob et al., 2018), with one scale for each
+    filter, and one for each layer's input. Weights span -64 to 64, so that no processor's sums
+    saturate. Recurrent and attention layers, small ones and the last stay in float32. It takes a
+    pass to sample pixels, and reads the blocks around them.
+
+    Parameters
+    ----------
+    model
+        A model from `train`.
+    cube
+        A cube like those to be mapped, to measure each layer's range on. Values beyond that range
+        are clipped, so it should hold every class.
+    seed
+        For the sample.
+    """
+    from hsiscale.deep.nets.int8 import quantized
+
+    if not isinstance(model, NetworkClassifier) or model.network.bits != 32:
+        raise InputError("only a model from hs.deep.train can be quantised, and only once.")
+    cube, net = model.inputs.conformed(cube), model.to("cpu").network.built()
+    size = net.grid or net.window
+    count = min(max(_CALIBRATION_PIXELS // size**2, 1), _MOST_PATCHES)
+    _, rows, columns = reduce_on(cube, model.inputs.bands.good, RandomSample(count, seed))
+    if not len(rows):
+        raise InputError("the cube has no pixel with data in all of the model's bands.")
+    patches = squares(cube, model.scaling, rows - size // 2, columns - size // 2, size)
+    return replace(model, network=Network.of(quantized(net, patches), bits=8))

@@ -1,0 +1,128 @@
+"""A trained network as plain data, and running it over a cube."""
+
+import hashlib
+from dataclasses import InitVar, dataclass
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+import xarray as xr
+
+from hsiscale.cube.bands import over_all_bands
+from hsiscale.engine import Op, Output, Window, map_pixels, map_windows, vouched
+from hsiscale.engine.products import on_bands_of
+from hsiscale.features.windows import tile_shape
+from hsiscale.reduce.projection import Projection, project
+from hsiscale.reduce.whitened import flagged_components
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """The name and options that build a network, and its weights in the safetensors format.
+
+    The device and a user's own module are no fields, so they are never saved.
+    """
+
+    name: str
+    options: dict[str, Any]
+    weights: np.ndarray
+    bits: int = 32
+    device: InitVar[str] = "cpu"
+    module: InitVar[Any] = None
+
+    def __post_init__(self, device: str, module: Any) -> None:
+        vars(self).update(device=device, module=module)
+
+    @classmethod
+    def of(cls, net: Any, device: str = "cpu", bits: int = 32) -> Self:
+        from hsiscale.deep.nets.building import taken_apart
+
+        name, options, weights, module = taken_apart(net)
+        return cls(name, options, weights, bits, device, module)
+
+    @cached_property
+    def net(self) -> Any:
+        """The `torch.nn.Module`, ready to predict."""
+        return self.built()
+
+    def built(self) -> Any:
+        """A copy of its own."""
+        from hsiscale.deep.nets.building import rebuilt
+
+        own = vars(self)
+        parts = self.name, self.options, self.weights, own["module"]
+        return rebuilt(*parts, bits=self.bits, device=own["device"])
+
+    @cached_property
+    def _token(self) -> tuple[Any, ...]:
+        own, digest = vars(self), hashlib.sha256(self.weights).hexdigest()
+        return self.name, self.options, digest, own["device"], own["module"] and id(own["module"])
+
+    def __dask_tokenize__(self) -> object:
+        return self._token
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "net"}
+
+
+def map_network(
+    cube: xr.DataArray, scaling: Projection, network: Network, output: Output
+) -> xr.DataArray:
+    """The lazy product of a network on the scaled cube: once a pixel, or once a tile and halo."""
+    net = network.net
+    if net.window == 1 and not net.grid:
+        formula = partial(_formula, network=network)
+        return map_pixels(cube, formula, scaling, bands=scaling.statistics.bands.good, output=output)
+    grid = net.grid or tile_shape(cube)
+    return map_scaled(
+        cube, scaling, _on_window, network, radius=net.window // 2, grid=grid, output=output
+    )
+
+
+def map_scaled(
+    cube: xr.DataArray, scaling: Projection, kernel: Any, *args: Any, output: Output, **where: Any
+) -> xr.DataArray:
+    """`map_windows` on the scaled cube, in which pixels that lack a few bands are not complete."""
+    stats, width = scaling.statistics, len(scaling.components) + 1
+    good = stats.bands.good
+    loadings = over_all_bands(scaling.components[:, good] @ stats[good].covariance, good)
+    formula = partial(flagged_components, band_count=good.sum(), dtype=np.float32)
+    flagged = Output("scaled", dim="band", width=width)
+    scaled = map_pixels(cube, formula, stats, loadings, bands=good, output=flagged)
+    every, output = np.ones(width, bool), on_bands_of(scaled, output)
+    return vouched(map_windows(scaled, _unflagged, kernel, args, bands=every, output=output, **where))
+
+
+def _unflagged(window: Window, kernel: Any, args: tuple[Any, ...]) -> np.ndarray:
+    return kernel(Window(window.values[..., 1:], window.values[..., 0] == 1, window.core), *args)
+
+
+def _formula(pixels: Op, scaling: Projection, network: Network) -> Op:
+    return Op(_on_pixels, project(pixels, scaling), network)
+
+
+def _on_pixels(pixels: np.ndarray, network: Network) -> np.ndarray:
+    return network.net.on_image(pixels[:, None])[:, 0]
+
+
+def _on_window(window: Window, network: Network) -> np.ndarray:
+    """Nodata, and what lies past the cube's edge, is 0: the mean spectrum."""
+    net, (values, complete, core) = network.net, window
+    radius, (rows, columns) = net.window // 2, complete[core].shape
+    margins = [
+        (radius - part.start, radius + part.start + (net.grid or part.stop - part.start) - size)
+        for part, size in zip(core, complete.shape, strict=True)
+    ]
+
+    def seeing(shown: np.ndarray) -> np.ndarray:
+        image = np.pad(np.where(shown[..., None], values, 0), [*margins, (0, 0)])
+        return net.on_image(image)[:rows, :columns]
+
+    has_data = np.isfinite(values[..., 0])
+    if not has_data[core].any():
+        return np.zeros((rows, columns, net.width), np.float32)
+    result = seeing(complete)
+    # Pixels that lack a few bands are nobody's neighbours, so they need a run of their own.
+    if (lacking := (has_data & ~complete)[core]).any():
+        result[lacking] = seeing(has_data)[lacking]
+    return result
