@@ -17,7 +17,8 @@ from hsiscale.reduce.projection import SAMPLE_SIZE, Projection, onto_axes
 from hsiscale.reduce.whitened import whitened_axes
 from hsiscale.stats import Statistics, from_moments
 
-_SIDES = (1, 8, 16, 24)
+_SIDES = (1, 8, 12, 16, 24, 32, 48, 64)
+_WIDEST_CELL = 160  # if it holds all labels; otherwise a batch should come from several places
 _MOST_VALUES = 2**25  # in all cells together
 _FEWEST_CHANNELS = 16  # that a pixel counts as, for its place takes memory too
 
@@ -58,11 +59,6 @@ def scaled(spectra: np.ndarray, scaling: Projection) -> np.ndarray:
     return np.concatenate([((part - mean) @ axes).astype(np.float32) for part in parts])
 
 
-def cheapest_side(pixels: Pixels, radius: int) -> int:
-    """Labels that lie close share one large cell's arithmetic, and lone ones take a patch each."""
-    return min(_SIDES, key=lambda side: len(_cells(pixels, side)[0]) * work(side, radius))
-
-
 def work(side: int, radius: int) -> int:
     """About how many pixels a layer computes for one cell, as the layers use the halo up."""
     return (side + radius) ** 2
@@ -74,15 +70,26 @@ def labelled_cells(
     pixels: Pixels,
     members: np.ndarray,
     *,
-    side: int,
+    side: int | None,
     radius: int,
     seed: int,
 ) -> Cells:
-    """The squares of a grid that hold these pixels; if they are too many, some for every class."""
+    """The squares of a grid that hold these pixels; if they are too many, some for every class.
+
+    A grid of a given `side` starts at the cube's first pixel. Otherwise the cheapest is taken:
+    labels that lie close share one large cell's arithmetic, and lone ones get a patch each.
+    """
     from hsiscale.classify.estimators.base import ranks_in_class  # scikit-learn is slow to import
 
     if (side, radius) == (1, 0):
         return Cells(scaled(pixels.spectra, scaling)[:, None, None], members[:, None, None])
+    origin = np.zeros(2, int)
+    if side is None:
+        origin = np.array([pixels.rows.min(), pixels.columns.min()])
+        pixels = pixels._replace(rows=pixels.rows - origin[0], columns=pixels.columns - origin[1])
+        whole = 1 + int(max(pixels.rows.max(), pixels.columns.max()))
+        sides = [*_SIDES, *[whole] * (whole <= _WIDEST_CELL)]
+        side = min(sides, key=lambda side: len(_cells(pixels, side)[0]) * work(side, radius))
     corners, owners = _cells(pixels, side)
     size, turns = side + 2 * radius, np.full(len(corners), len(members))
     np.minimum.at(turns, owners, ranks_in_class(members, seed))
@@ -91,7 +98,7 @@ def labelled_cells(
     labels, inside = np.full((len(kept), side, side), -1), np.isin(owners, kept)
     rows, columns = pixels.rows[inside] % side, pixels.columns[inside] % side
     labels[np.searchsorted(kept, owners[inside]), rows, columns] = members[inside]
-    tops, lefts = corners[kept].T - radius
+    tops, lefts = (corners[kept] + origin - radius).T
     return Cells(squares(cube, scaling, tops, lefts, size), labels)
 
 
@@ -116,7 +123,9 @@ def squares(
 
 def _cells(pixels: Pixels, side: int) -> tuple[np.ndarray, np.ndarray]:
     """The top and left of each cell that holds any, and each pixel's cell."""
-    corners = pixels._replace(rows=pixels.rows // side * side, columns=pixels.columns // side * side)
+    corners = pixels._replace(
+        rows=pixels.rows // side * side, columns=pixels.columns // side * side
+    )
     _, first, owners = np.unique(corners.positions, return_index=True, return_inverse=True)
     return np.c_[corners.rows[first], corners.columns[first]], owners
 

@@ -72,7 +72,9 @@ def map_network(
     net = network.net
     if net.window == 1 and not net.grid:
         formula = partial(_formula, network=network)
-        return map_pixels(cube, formula, scaling, bands=scaling.statistics.bands.good, output=output)
+        return map_pixels(
+            cube, formula, scaling, bands=scaling.statistics.bands.good, output=output
+        )
     grid = net.grid or tile_shape(cube)
     return map_scaled(
         cube, scaling, _on_window, network, radius=net.window // 2, grid=grid, output=output
@@ -90,7 +92,9 @@ def map_scaled(
     flagged = Output("scaled", dim="band", width=width)
     scaled = map_pixels(cube, formula, stats, loadings, bands=good, output=flagged)
     every, output = np.ones(width, bool), on_bands_of(scaled, output)
-    return vouched(map_windows(scaled, _unflagged, kernel, args, bands=every, output=output, **where))
+    return vouched(
+        map_windows(scaled, _unflagged, kernel, args, bands=every, output=output, **where)
+    )
 
 
 def _unflagged(window: Window, kernel: Any, args: tuple[Any, ...]) -> np.ndarray:

@@ -215,4 +215,6 @@ def _of_tiles(window: Window, tile: int, network: Network, predictor: Predictor)
     if (used := shown.any(axis=(1, 2))).any():
         features = network.net.described(_filled(cut(window.values)[used], shown[used]))
         result[used] = predictor.probabilities(predictor.evidence(features))
-    return result.reshape(down, across, -1)[np.arange(rows)[:, None] // tile, np.arange(columns) // tile]
+    return result.reshape(down, across, -1)[
+        np.arange(rows)[:, None] // tile, np.arange(columns) // tile
+    ]

@@ -8,7 +8,6 @@ from hsiscale.classify.inputs import PER_CLASS, Examples, Inputs
 from hsiscale.cube.options import check_between, check_count, check_range
 from hsiscale.deep.encoders import Encoder
 from hsiscale.deep.examples import (
-    cheapest_side,
     labelled_cells,
     sample_statistics,
     scaled,
@@ -127,7 +126,7 @@ def train(
             same = isinstance(start, NetworkClassifier) and start.classes.names == classes.names
             net = building.continued(start.network.built(), len(classes), keep_head=same)
     radius = net.window // 2
-    side = net.grid or (cheapest_side(pixels, radius) if net.dense else 1)
+    side = net.grid or (None if net.dense else 1)
     members = np.searchsorted(classes.labels, known)
     cells = labelled_cells(cube, scaling, pixels, members, side=side, radius=radius, seed=seed)
     darkness = scaled(np.zeros((1, inputs.bands.good.sum())), scaling)[0]

@@ -119,7 +119,9 @@ def _tried(net: Own) -> Own:
         with torch.no_grad():
             found = tuple(net.eval()(torch.zeros(shape)).shape)
     except (AttributeError, RuntimeError, TypeError, ValueError) as error:
-        raise InputError(f"the module fails on an input of shape {shape} ({error!s:.200}).") from error
+        raise InputError(
+            f"the module fails on an input of shape {shape} ({error!s:.200})."
+        ) from error
     if found != wanted:
         raise InputError(f"from an input of shape {shape}, the module gives {found}, not {wanted}.")
     return net

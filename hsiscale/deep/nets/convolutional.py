@@ -13,7 +13,8 @@ from hsiscale.deep.nets.base import Net, cropped
 class Convolutional(Net):
     dense = True
     components = 30
-    steps = 1000
+    steps = 150
+    rate = 1e-2
     noise = 0.3
 
     def __init__(self, channels: int, classes: int, features: int) -> None:
@@ -25,11 +26,12 @@ class Convolutional(Net):
 
 
 def layer(inputs: int, outputs: int, size: int = 3, dilation: int = 1) -> nn.Module:
-    return nn.Sequential(started(nn.Conv2d(inputs, outputs, size, dilation=dilation)), nn.ReLU(True))
+    convolution = nn.Conv2d(inputs, outputs, size, dilation=dilation, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(True))
 
 
 def started(convolution: nn.Module) -> nn.Module:
-    """With weights that keep the signal's size through ReLU, as nothing here normalises it."""
+    """With weights that keep the signal's size through ReLU, where nothing normalises it."""
     nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
     nn.init.zeros_(convolution.bias)
     return convolution
@@ -43,11 +45,19 @@ class Volumes(nn.Module):
         self.missing = max(30 - channels, 0)
         depth, layers = channels + self.missing, []
         for inputs, outputs, size, stride in (1, 8, 7, 2), (8, 16, 5, 2), (16, 32, 3, 1):
-            layers += [started(nn.Conv3d(inputs, outputs, (size, 3, 3), (stride, 1, 1))), nn.ReLU(True)]
+            convolution = nn.Conv3d(inputs, outputs, (size, 3, 3), (stride, 1, 1))
+            layers += [started(convolution), nn.ReLU(True)]
             depth = (depth - size) // stride + 1
         self.layers, self.features = nn.Sequential(*layers), 32 * depth
 
     def forward(self, images: Tensor) -> Tensor:
+        if len(images) == 1:  # PyTorch convolves a lone volume ten times slower than two halves
+            rows = images.shape[2] - 6
+            half = (rows + 1) // 2
+            top, bottom = self(
+                torch.cat([images[:, :, : half + 6], images[:, :, -half - 6 :]])
+            ).split(1)
+            return torch.cat([top, bottom[:, :, 2 * half - rows :]], dim=2)
         volumes = nn.functional.pad(images, (0, 0, 0, 0, 0, self.missing))[:, None]
         volumes = self.layers(volumes.contiguous(memory_format=torch.channels_last_3d))
         return volumes.permute(0, 3, 4, 2, 1).flatten(3).permute(0, 3, 1, 2)
@@ -102,7 +112,11 @@ class AlongSpectrum(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         spectra = images.permute(0, 2, 3, 1).flatten(1, 2)[:, None]
         found = self.block(self.first(spectra).contiguous(memory_format=torch.channels_last))
-        return found.permute(0, 2, 3, 1).reshape(len(images), *images.shape[2:], -1).permute(0, 3, 1, 2)
+        return (
+            found.permute(0, 2, 3, 1)
+            .reshape(len(images), *images.shape[2:], -1)
+            .permute(0, 3, 1, 2)
+        )
 
 
 class CNN2D(Convolutional):
@@ -132,7 +146,7 @@ class Hybrid(Convolutional):
     """HybridSN (Roy et al., 2020), with dilated residual layers for its fully connected ones."""
 
     window = 25
-    steps = 1500
+    steps = 300
 
     def __init__(self, channels: int, classes: int) -> None:
         super().__init__(channels, classes, 64)

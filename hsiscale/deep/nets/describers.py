@@ -45,7 +45,9 @@ class Filters(Describer):
 
     def forward(self, tiles: Tensor) -> Tensor:
         patches = self.whitening(tiles)
-        answers = self.filters(patches)  # for k-means, squared distances less the patch's own square
+        answers = self.filters(
+            patches
+        )  # for k-means, squared distances less the patch's own square
         if self.method == "topics":
             words = answers.argmin(dim=1).flatten(1)
             counts = answers.new_zeros(answers.shape[:2])
@@ -89,7 +91,9 @@ class Backbone(Describer):
 
 
 @single_threaded_blas
-def learned(tiles: np.ndarray, method: str, sampling: str, count: int, patch: int, seed: int) -> Filters:
+def learned(
+    tiles: np.ndarray, method: str, sampling: str, count: int, patch: int, seed: int
+) -> Filters:
     patches = sampled_patches(tiles, patch, sampling, seed).astype(float)
     if (distinct := len(np.unique(patches, axis=0))) <= count:
         raise InputError(f"{count} filters need more than the {distinct} different patches here.")
@@ -106,7 +110,9 @@ def learned(tiles: np.ndarray, method: str, sampling: str, count: int, patch: in
         else:
             centres = cluster_means(white, count, seed)
             weights, offsets = -2 * centres, np.square(centres).sum(axis=1)
-    for own, values in zip(net.parameters(), (whitening, -mean @ whitening, weights, offsets), strict=True):
+    for own, values in zip(
+        net.parameters(), (whitening, -mean @ whitening, weights, offsets), strict=True
+    ):
         own.data = torch.tensor(values, dtype=torch.float32).reshape(own.shape)
     return net
 

@@ -20,7 +20,7 @@ class Graph(Net):
     dense = True
     grid = 80
     components = 30
-    steps = 600
+    steps = 300
     rate = 6e-3
     noise = 0.3
 
@@ -39,7 +39,9 @@ class Graph(Net):
         return np.concatenate([images, np.array(segments, np.float32)[..., None]], axis=3)
 
     def forward(self, images: Tensor) -> Tensor:
-        tiles = [self._of_tile(image[..., :-1], image[..., -1].long()) for image in images.movedim(1, 3)]
+        tiles = [
+            self._of_tile(image[..., :-1], image[..., -1].long()) for image in images.movedim(1, 3)
+        ]
         return torch.stack(tiles).movedim(3, 1)
 
     def _of_tile(self, image: Tensor, segments: Tensor) -> Tensor:
@@ -49,7 +51,9 @@ class Graph(Net):
         spread = normalised_adjacency(segments)
         for layer in self.layers:
             nodes = layer(torch.cat([nodes, spread @ nodes], dim=1)).relu()
-        scores = self.head[0](nodes).index_select(0, owners) + self.head[1](self.pixels(pixels).relu())
+        scores = self.head[0](nodes).index_select(0, owners) + self.head[1](
+            self.pixels(pixels).relu()
+        )
         return scores.unflatten(0, segments.shape)
 
 

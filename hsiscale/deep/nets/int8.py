@@ -43,14 +43,18 @@ class Int8(nn.Module):
     @cached_property
     def _packed(self) -> Any:
         step, zero = self.step.item(), int(self.zero)
-        return torch.ops.onednn.qconv_prepack(self.weight, self.units, step, zero, *self.layout, None)
+        return torch.ops.onednn.qconv_prepack(
+            self.weight, self.units, step, zero, *self.layout, None
+        )
 
     def _convolved(self, values: Tensor) -> Tensor:
         step, zero = self.step.item(), int(self.zero)
         whole = torch.add(self.zero + 0.5, values, alpha=1 / step).clamp_(0, 255).to(torch.uint8)
         weights = self._packed, self.units, torch.zeros(1, dtype=torch.long), self.bias
         in_floats = 1.0, 0, torch.float32, "none", [], ""
-        return torch.ops.onednn.qconv_pointwise(whole, step, zero, *weights, *self.layout, *in_floats)
+        return torch.ops.onednn.qconv_pointwise(
+            whole, step, zero, *weights, *self.layout, *in_floats
+        )
 
 
 def convertible(net: nn.Module, prefix: str = "") -> dict[str, nn.Module]:

@@ -41,7 +41,7 @@ class Transformer(Net):
 
     window = 15
     components = 30
-    steps = 1000
+    steps = 800
     noise = 0.3
 
     def __init__(self, channels: int, classes: int) -> None:

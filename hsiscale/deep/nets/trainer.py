@@ -13,7 +13,7 @@ from hsiscale.deep.nets.base import Net
 from hsiscale.deep.nets.descent import Descent, batches, reporting
 from hsiscale.deep.nets.virtual import Augmentation
 
-_BATCH_WORK, _MOST_CELLS = 6000, 64
+_BATCH_WORK, _MOST_CELLS = 24_000, 64
 _LEVEL_SHARE = 0.7
 _CHECKS, _PATIENCE = 12, 4
 _CHECKED_BATCHES = 32
@@ -32,7 +32,7 @@ class Trainer:
         sizes = self.members[self.members >= 0].bincount(minlength=net.classes).clamp(min=1)
         self.weights = sizes.float() ** -balance
         cost = work(cells.members.shape[1], net.window // 2)
-        self.batch = min(max(_BATCH_WORK // cost, 2), _MOST_CELLS)
+        self.batch = min(max(_BATCH_WORK // cost, 1), _MOST_CELLS)
 
     def fit(
         self, epochs: int | None, rate: float, validation: float, seed: int, progress: bool
@@ -48,7 +48,9 @@ class Trainer:
 
             def descend(losses: "_Losses", rates: np.ndarray) -> float:
                 net.train()
-                return float(np.mean([(descent.step(losses.next(), r), advance())[0] for r in rates]))
+                return float(
+                    np.mean([(descent.step(losses.next(), r), advance())[0] for r in rates])
+                )
 
             losses = _Losses(self, self.members.masked_fill(held_out >= 0, -1))
             rising = rate * np.minimum(np.arange(1, level + 1) / (0.05 * steps), 1)
@@ -68,7 +70,9 @@ class Trainer:
 
     def loss(self, scores: Tensor, members: Tensor) -> Tensor:
         """The weighted sum, over (pixel, class) scores."""
-        each = nn.functional.cross_entropy(scores, members, reduction="none", label_smoothing=_SMOOTHING)
+        each = nn.functional.cross_entropy(
+            scores, members, reduction="none", label_smoothing=_SMOOTHING
+        )
         return each @ self.weights[members]
 
     def _held_out(self, share: float, seed: int) -> Tensor:
@@ -99,10 +103,13 @@ class _Losses:
         self.trainer, self.members, cells = trainer, members, _occupied(members)
         self.batches = batches(cells, trainer.batch)
         # Every label counts the same, whether its batch holds few or many.
-        self.usual = trainer.weights[members[members >= 0]].sum() * trainer.batch / len(cells)
+        share = min(trainer.batch / len(cells), 1)
+        self.usual = share * trainer.weights[members[members >= 0]].sum()
         self.augmented = None
         if trainer.darkness is not None:
-            self.augmented = Augmentation(trainer.values, members, trainer.darkness, trainer.net.noise)
+            self.augmented = Augmentation(
+                trainer.values, members, trainer.darkness, trainer.net.noise
+            )
 
     def next(self) -> Tensor:
         trainer, cells = self.trainer, next(self.batches)

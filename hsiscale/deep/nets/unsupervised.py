@@ -32,7 +32,9 @@ class Stack(Net):
         super().__init__(channels, classes, sizes=sizes)
         self.lengths, features = [own[0] for own in sizes], sum(own[-1] for own in sizes)
         self.runs = nn.ModuleList(
-            nn.Sequential(*(nn.Sequential(nn.Linear(*pair), nn.Sigmoid()) for pair in pairwise(own)))
+            nn.Sequential(
+                *(nn.Sequential(nn.Linear(*pair), nn.Sigmoid()) for pair in pairwise(own))
+            )
             for own in sizes
         )
         self.width = classes or features
@@ -45,7 +47,7 @@ class Stack(Net):
 
 class PCANet(Net):
     dense = True
-    steps = 600
+    steps = 200
     rate = 1e-2
     noise = 0.3
 
@@ -139,7 +141,9 @@ def _reproduce(
             codes = layer(codes)
             if kind == "sparse":  # the divergence from _ACTIVE, but for a constant
                 means = codes.mean(dim=0)
-                penalty += nn.functional.binary_cross_entropy(means, torch.full_like(means, _ACTIVE))
+                penalty += nn.functional.binary_cross_entropy(
+                    means, torch.full_like(means, _ACTIVE)
+                )
         return (decoder(codes) - values).square().mean() / variance + _SPARSITY * penalty
 
     _minimise(loss, nn.ModuleList([*layers, decoder]).parameters(), inputs, epochs, shown)

@@ -33,7 +33,9 @@ class Augmentation:
         members.masked_fill_(~self._middles(has_data), -1)
         turn, mirror = divmod(int(torch.randint(8, ())), 2)
         values, members = (each.rot90(turn, (1, 2)) for each in (values, members))
-        return (values.flip(2) if mirror else values).contiguous(), members.flip(2) if mirror else members
+        return (values.flip(2) if mirror else values).contiguous(), members.flip(
+            2
+        ) if mirror else members
 
     def _middles(self, cells: Tensor) -> Tensor:
         middle = slice(self.radius, cells.shape[1] - self.radius)
@@ -51,4 +53,4 @@ class Augmentation:
         """(cell, row): rows to blank, mostly few, as a dead detector or a line's edge would."""
         chances, tops, heights = torch.rand(3, count, 1, device=place)
         below = torch.arange(size, device=place) - (tops * size).floor()
-        return (chances < _BLANKED) & (below >= 0) & (below <= heights**2 * size / 2)
+        return (chances < _BLANKED) & (below >= 0) & (below <= heights**2 * self.radius)
