@@ -32,7 +32,7 @@ class Cells(NamedTuple):
 
 @single_threaded_blas
 def sample_statistics(cube: xr.DataArray, seed: int) -> Statistics:
-    """Of a sample, in one pass. No chunking changes its last digit, which training would amplify."""
+    """Of a sample, in one pass. No chunking changes a digit, which training would amplify."""
     check_count("seed", seed, 0, 2**32 - 1)
     return from_moments(moments(sample(cube, SAMPLE_SIZE, seed=seed).spectra), good_bands(cube))
 
@@ -105,13 +105,13 @@ def labelled_cells(
 def squares(
     cube: xr.DataArray, scaling: Projection, tops: np.ndarray, lefts: np.ndarray, size: int
 ) -> np.ndarray:
-    """(square, y, x, channel), 0 where pixels are not complete. Reads only the blocks under them."""
+    """(square, y, x, channel), 0 where pixels are not complete. Reads only their blocks."""
     (height, width), steps = cube.shape[:2], np.arange(size)
     rows, columns = tops[:, None, None] + steps[:, None], lefts[:, None, None] + steps
     inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
     places = np.where(inside, rows * width + columns, -1)
-    wanted = np.divmod(np.unique(places[inside]), width)
-    marks = Points(*np.array(wanted, np.int32), np.ones(len(wanted[0]), "u1"), (height, width, 1))
+    rows, columns = np.array(np.divmod(np.unique(places[inside]), width), np.int32)
+    marks = Points(rows, columns, np.ones(len(rows), "u1"), (height, width, 1))
     good = scaling.statistics.bands.good
     found = reduce_labelled(cube, good, marks.lazy(cube), _Scaled(scaling))
     known = found.rows * width + found.columns

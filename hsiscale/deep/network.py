@@ -55,8 +55,8 @@ class Network:
 
     @cached_property
     def _token(self) -> tuple[Any, ...]:
-        own, digest = vars(self), hashlib.sha256(self.weights).hexdigest()
-        return self.name, self.options, digest, own["device"], own["module"] and id(own["module"])
+        own, digest = vars(self), hashlib.sha256(self.weights.data).hexdigest()
+        return self.name, self.options, digest, own["device"], id(own["module"])
 
     def __dask_tokenize__(self) -> object:
         return self._token
@@ -75,7 +75,7 @@ def map_network(
         return map_pixels(
             cube, formula, scaling, bands=scaling.statistics.bands.good, output=output
         )
-    grid = net.grid or tile_shape(cube)
+    grid = net.grid or tile_shape(cube, output.width)
     return map_scaled(
         cube, scaling, _on_window, network, radius=net.window // 2, grid=grid, output=output
     )

@@ -152,7 +152,7 @@ def train_scenes(
     votes = [(members == k).sum(axis=(1, 2)) for k in range(len(drawn))]
     known = drawn.labels[np.argmax(votes, axis=0)]
     classes = _leading(labels_on(cube, labels), drawn, known)
-    tiles = _filled(tiles, tiles.any(axis=3))
+    tiles = _filled(tiles, np.asarray(tiles.any(axis=3)))
     if is_pretrained:
         net = describers.Backbone(backbone, pretrained=True)
     else:
@@ -210,7 +210,7 @@ def _of_tiles(window: Window, tile: int, network: Network, predictor: Predictor)
     masks = np.dstack([window.complete, np.isfinite(window.values[..., 0])])
     complete, has_data = np.moveaxis(cut(masks), 3, 0)
     # Pixels that lack a few bands count only where their tile has no others.
-    shown = np.where(complete.any(axis=(1, 2), keepdims=True), complete, has_data)
+    shown: Any = np.where(complete.any(axis=(1, 2), keepdims=True), complete, has_data)
     result = np.zeros((down * across, predictor.count), np.float32)
     if (used := shown.any(axis=(1, 2))).any():
         features = network.net.described(_filled(cut(window.values)[used], shown[used]))

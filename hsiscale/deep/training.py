@@ -30,7 +30,7 @@ def train(
     epochs: int | None = None,
     learning_rate: float | None = None,
     validation: float = 0.1,
-    balance: float = 0.5,
+    balance: float = 0.25,
     augment: bool = True,
     per_class: int = PER_CLASS,
     seed: int = 0,
@@ -43,9 +43,9 @@ def train(
     takes one pass; after that, only the blocks around labels are read. Convolutional networks
     learn from all labels of a square at once, which gives the gradient of their separate patches.
     AdamW lowers the cross-entropy, with labels smoothed by 0.05. The rate stays level until the
-    held-out loss stops falling, or for 70% of the steps. The best weights so far then go on for
-    the other 30% with a falling rate, on the held-out labels too. docs/deep.md lists the networks'
-    sources, and how each departs from its own.
+    held-out loss stops falling, when the best weights are restored, or else for 70% of the steps.
+    It then falls to 0 over the other 30%, which learn from the held-out labels too. The manual
+    lists the networks' sources, and how each departs from its own.
 
     Parameters
     ----------

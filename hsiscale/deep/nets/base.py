@@ -29,7 +29,7 @@ class Net(nn.Module):
     steps = 1500
     rate = 3e-3
     decay = 0.05
-    noise = 0.1  # of virtual samples, in the input's standard deviations
+    noise = 0.07  # of virtual samples, in the input's standard deviations
 
     def __init__(self, channels: int, classes: int, **options: Any) -> None:
         super().__init__()

@@ -1,8 +1,7 @@
 """Gradient descent, for training with labels and without."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import torch
 from rich.console import Console
@@ -42,10 +41,15 @@ def batches(among: Tensor, size: int) -> Iterator[Tensor]:
 
 
 @contextmanager
-def reporting(steps: int, shown: bool) -> Iterator[Any]:
+def reporting(steps: int, shown: bool) -> Iterator[Callable[[], None]]:
     """Yields what to call after each step."""
     bar = Progress(console=Console(stderr=True), disable=not shown)
     with observed_pass("training", steps) as advance, bar:
         task = bar.add_task("training", total=steps)
-        yield lambda: (advance(), bar.advance(task))
+
+        def step() -> None:
+            advance()
+            bar.advance(task)
+
+        yield step
         bar.update(task, completed=steps)

@@ -32,10 +32,10 @@ class Graph(Net):
 
     def prepared(self, images: np.ndarray) -> np.ndarray:
         """With each pixel's superpixel, from 1, as the last channel. Nodata has 0."""
-        segments = [
-            (slic(image[..., :3], valid, _SIZE, _COMPACTNESS) + 1) * valid
-            for image, valid in zip(images, images.any(axis=3), strict=True)
-        ]
+        segments = []
+        for image in images:
+            valid = image.any(axis=2)
+            segments.append((slic(image[..., :3], valid, _SIZE, _COMPACTNESS) + 1) * valid)
         return np.concatenate([images, np.array(segments, np.float32)[..., None]], axis=3)
 
     def forward(self, images: Tensor) -> Tensor:

@@ -51,7 +51,7 @@ class Int8(nn.Module):
         step, zero = self.step.item(), int(self.zero)
         whole = torch.add(self.zero + 0.5, values, alpha=1 / step).clamp_(0, 255).to(torch.uint8)
         weights = self._packed, self.units, torch.zeros(1, dtype=torch.long), self.bias
-        in_floats = 1.0, 0, torch.float32, "none", [], ""
+        in_floats: tuple[Any, ...] = 1.0, 0, torch.float32, "none", [], ""
         return torch.ops.onednn.qconv_pointwise(
             whole, step, zero, *weights, *self.layout, *in_floats
         )

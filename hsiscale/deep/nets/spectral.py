@@ -9,6 +9,7 @@ from hsiscale.deep.nets.base import Net, in_groups
 
 class MLP(Net):
     steps = 3000
+    decay = 0.3
 
     def __init__(self, channels: int, classes: int) -> None:
         super().__init__(channels, classes)
@@ -25,6 +26,7 @@ class CNN1D(Net):
     """Hu et al. (2015), with a strided convolution in place of pooling, and GELU for tanh."""
 
     steps = 3000
+    decay = 0.3
 
     def __init__(self, channels: int, classes: int) -> None:
         super().__init__(channels, classes)

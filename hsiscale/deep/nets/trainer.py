@@ -2,10 +2,12 @@
 
 import copy
 import math
+from collections.abc import Iterator
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from hsiscale.classify.estimators.base import ranks_in_class
 from hsiscale.deep.examples import Cells, work
@@ -13,8 +15,8 @@ from hsiscale.deep.nets.base import Net
 from hsiscale.deep.nets.descent import Descent, batches, reporting
 from hsiscale.deep.nets.virtual import Augmentation
 
-_BATCH_WORK, _MOST_CELLS = 24_000, 64
-_LEVEL_SHARE = 0.7
+_BATCH_WORK, _MOST_PATCHES, _MOST_PIXELS = 24_000, 64, 128
+_LEVEL_SHARE, _RISING_SHARE = 0.7, 0.05
 _CHECKS, _PATIENCE = 12, 4
 _CHECKED_BATCHES = 32
 _SMOOTHING = 0.05
@@ -32,48 +34,60 @@ class Trainer:
         sizes = self.members[self.members >= 0].bincount(minlength=net.classes).clamp(min=1)
         self.weights = sizes.float() ** -balance
         cost = work(cells.members.shape[1], net.window // 2)
-        self.batch = min(max(_BATCH_WORK // cost, 1), _MOST_CELLS)
+        self.batch = _MOST_PIXELS if cost == 1 else min(_BATCH_WORK // cost or 1, _MOST_PATCHES)
 
     def fit(
         self, epochs: int | None, rate: float, validation: float, seed: int, progress: bool
     ) -> np.ndarray:
         """Rows of the step, the loss, and the held-out loss and accuracy."""
-        net, rounds = self.net, math.ceil(len(self.values) / self.batch)
+        net, rounds = self.net.train(), math.ceil(len(self.values) / self.batch)
         steps = max(net.steps if epochs is None else epochs * rounds, 2)
         level = int(_LEVEL_SHARE * steps)
-        held_out = self._held_out(validation, seed)
-        descent, checks = Descent(net.parameters(), net.decay), []
+        held_out, checks = self._held_out(validation, seed), []
+        descent, average = Descent(net.parameters(), net.decay), _Average(net, level / _CHECKS / 2)
         lowest, best, waited, done = math.inf, None, 0, 0
         with reporting(steps, progress) as advance:
 
-            def descend(losses: "_Losses", rates: np.ndarray) -> float:
-                net.train()
-                return float(
-                    np.mean([(descent.step(losses.next(), r), advance())[0] for r in rates])
-                )
+            def descend(losses: Iterator[Tensor], rates: np.ndarray) -> float:
+                total = 0.0
+                for rate, loss in zip(rates, losses, strict=False):
+                    total += descent.step(loss, rate)
+                    average.update()
+                    advance()
+                return total / len(rates)
 
-            losses = _Losses(self, self.members.masked_fill(held_out >= 0, -1))
-            rising = rate * np.minimum(np.arange(1, level + 1) / (0.05 * steps), 1)
+            losses = self._losses(self.members.masked_fill(held_out >= 0, -1))
+            rising = rate * np.minimum(np.arange(1, level + 1) / (_RISING_SHARE * steps), 1)
             for rates in np.array_split(rising, min(_CHECKS, level)):
                 loss, done = descend(losses, rates), done + len(rates)
-                checks.append((done, loss, *self._scored(held_out)))
+                checks.append((done, loss, *self._scored(average.net, held_out)))
                 if checks[-1][2] < lowest:
                     lowest, best, waited = checks[-1][2], copy.deepcopy(net.state_dict()), 0
                 elif best and (waited := waited + 1) == _PATIENCE:
+                    net.load_state_dict(best)
                     break
-            if best:
-                net.load_state_dict(best)
             falling = np.linspace(rate, 0, steps - level, endpoint=False)
-            loss = descend(_Losses(self, self.members), falling)
-        net.eval()
+            loss = descend(self._losses(self.members), falling)
+        net.eval().zero_grad()
         return np.array([*checks, (done + len(falling), loss, np.nan, np.nan)])
 
     def loss(self, scores: Tensor, members: Tensor) -> Tensor:
         """The weighted sum, over (pixel, class) scores."""
-        each = nn.functional.cross_entropy(
-            scores, members, reduction="none", label_smoothing=_SMOOTHING
-        )
-        return each @ self.weights[members]
+        losses = nn.CrossEntropyLoss(reduction="none", label_smoothing=_SMOOTHING)(scores, members)
+        return losses @ self.weights[members]
+
+    def _losses(self, labels: Tensor) -> Iterator[Tensor]:
+        """Of batch after batch. Every label counts the same, whether its batch has few or many."""
+        occupied, augmented = _occupied(labels), None
+        usual = min(self.batch / len(occupied), 1) * self.weights[labels[labels >= 0]].sum()
+        if self.darkness is not None:
+            augmented = Augmentation(self.values, labels, self.darkness, self.net.noise)
+        for cells in batches(occupied, self.batch):
+            values, members = self.values[cells], labels[cells]
+            if augmented:
+                values, members = augmented(values, members)
+            known = members >= 0
+            yield self.loss(self.net.scores(values)[known], members[known]) / usual
 
     def _held_out(self, share: float, seed: int) -> Tensor:
         """Like `members`, for at most this share of each class."""
@@ -84,40 +98,32 @@ class Trainer:
         return torch.from_numpy(members).to(self.members.device)
 
     @torch.no_grad()
-    def _scored(self, members: Tensor) -> tuple[float, float]:
+    def _scored(self, net: Net, members: Tensor) -> tuple[float, float]:
         if not len(cells := _occupied(members)):
             return np.nan, np.nan
-        self.net.eval()
         cells = cells[:: math.ceil(len(cells) / (_CHECKED_BATCHES * self.batch))]
-        scores = torch.cat([self.net.scores(self.values[part]) for part in cells.split(self.batch)])
+        scores = torch.cat([net.scores(self.values[part]) for part in cells.split(self.batch)])
         known = members[cells] >= 0
         scores, truth = scores[known], members[cells][known]
         loss = self.loss(scores, truth) / self.weights[truth].sum()
         return loss.item(), (scores.argmax(dim=1) == truth).float().mean().item()
 
 
-class _Losses:
-    """The losses of batch after batch of these labels."""
+class _Average:
+    """A network's recent weights. Its own wander so much that their scores would stop it early."""
 
-    def __init__(self, trainer: Trainer, members: Tensor) -> None:
-        self.trainer, self.members, cells = trainer, members, _occupied(members)
-        self.batches = batches(cells, trainer.batch)
-        # Every label counts the same, whether its batch holds few or many.
-        share = min(trainer.batch / len(cells), 1)
-        self.usual = share * trainer.weights[members[members >= 0]].sum()
-        self.augmented = None
-        if trainer.darkness is not None:
-            self.augmented = Augmentation(
-                trainer.values, members, trainer.darkness, trainer.net.noise
-            )
+    def __init__(self, net: Net, steps: float) -> None:
+        self.net, self.blend = (
+            copy.deepcopy(net).eval(),
+            get_ema_multi_avg_fn(1 - 1 / max(steps, 1)),
+        )
+        self.ours, self.theirs = (
+            [values for values in each.state_dict().values() if values.is_floating_point()]
+            for each in (self.net, net)
+        )
 
-    def next(self) -> Tensor:
-        trainer, cells = self.trainer, next(self.batches)
-        values, members = trainer.values[cells], self.members[cells]
-        if self.augmented:
-            values, members = self.augmented(values, members)
-        known = members >= 0
-        return trainer.loss(trainer.net.scores(values)[known], members[known]) / self.usual
+    def update(self) -> None:
+        self.blend(self.ours, self.theirs, None)
 
 
 def _occupied(members: Tensor) -> Tensor:
