@@ -19,7 +19,7 @@ from hsiscale.stats import Statistics, from_moments
 
 _SIDES = (1, 8, 12, 16, 24, 32, 48, 64)
 _WIDEST_CELL = 160  # if it holds all labels; otherwise a batch should come from several places
-_MOST_VALUES = 2**25  # in all cells together
+_MOST_VALUES = 2**26  # in all cells together
 _FEWEST_CHANNELS = 16  # that a pixel counts as, for its place takes memory too
 
 
@@ -114,6 +114,8 @@ def squares(
     marks = Points(rows, columns, np.ones(len(rows), "u1"), (height, width, 1))
     good = scaling.statistics.bands.good
     found = reduce_labelled(cube, good, marks.lazy(cube), _Scaled(scaling))
+    if not len(found.rows):
+        return np.zeros((*places.shape, len(scaling.components)), np.float32)
     known = found.rows * width + found.columns
     index = np.searchsorted(known, places).clip(max=len(known) - 1)
     values: np.ndarray = found.spectra[index]

@@ -1,5 +1,6 @@
 """Scene classification: one class for each tile of a grid."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -8,15 +9,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from hsiscale.classify.inputs import PER_CLASS, Examples, Inputs
+from hsiscale.classify.inputs import Inputs
 from hsiscale.classify.model import Classifier
 from hsiscale.classify.predictors import Predictor, predictor_for
 from hsiscale.classify.training import fitted
 from hsiscale.cube.labels import Classes
 from hsiscale.cube.options import check_choice, check_count
-from hsiscale.deep.examples import labelled_cells, sample_statistics, scaling_for
+from hsiscale.deep.examples import sample_statistics, scaling_for, squares
 from hsiscale.deep.network import Network, map_scaled
 from hsiscale.engine import CubeLike, Output, Window, as_cube
+from hsiscale.engine.labelled import label_points
 from hsiscale.errors import InputError, warn
 from hsiscale.io.labels import labels_on
 from hsiscale.reduce.projection import Projection, onto_axes
@@ -24,11 +26,13 @@ from hsiscale.stats import Statistics
 
 _TASK_SIDE = 192
 _COMPONENTS = 8
+_PER_CLASS = 2000  # tiles
+_READ_PIXELS = 2**21  # at a time
 _COLOURS = (640.0, 550.0, 460.0)
 _FARTHEST = 50  # nm from a wavelength to the band that stands for it
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class SceneClassifier(Classifier, public_name="deep.SceneClassifier"):
     """A `network` that describes each `tile` x `tile` square, and an `estimator` on that.
 
@@ -93,7 +97,7 @@ def train_scenes(
     Filters are learned from ZCA-whitened patches of the labelled tiles, on 8 principal components,
     without the labels. A patch keeps its mean and contrast, which the papers remove, since they
     hold its spectrum. Nodata takes its tile's mean. It takes one pass for the components, and then
-    reads only the blocks with labels; tiles past 128 MB are sampled.
+    reads only the blocks with labels. A class of over 2,000 tiles is sampled.
 
     Parameters
     ----------
@@ -143,34 +147,62 @@ def train_scenes(
     check_count("topics", topics, 2, 1000)
     building.check_device(device)
     cube, estimator, tile = as_cube(cube), as_estimator(estimator, seed), int(tile)
-    pixels, known, drawn = Examples.of(cube, labels, PER_CLASS, seed)
+    image = labels_on(cube, labels)
+    corners, known, drawn = _labelled_tiles(image, tile, seed)
     stats = sample_statistics(cube, seed)
     is_pretrained = method == "pretrained"
     scaling = _colours(stats, wavelengths) if is_pretrained else scaling_for(stats, _COMPONENTS)
-    members = np.searchsorted(drawn.labels, known)
-    tiles, members = labelled_cells(cube, scaling, pixels, members, side=tile, radius=0, seed=seed)
-    votes = [(members == k).sum(axis=(1, 2)) for k in range(len(drawn))]
-    known = drawn.labels[np.argmax(votes, axis=0)]
-    classes = _leading(labels_on(cube, labels), drawn, known)
-    tiles = _filled(tiles, np.asarray(tiles.any(axis=3)))
+
+    def read(which: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Those of these tiles that have data, and their labels."""
+        tiles = squares(cube, scaling, corners[which, 0], corners[which, 1], tile)
+        shown: Any = tiles.any(axis=3)
+        used = shown.any(axis=(1, 2))
+        return _filled(tiles[used], shown[used]), known[which][used]
+
+    every, count = np.arange(len(known)), math.ceil(len(known) / max(_READ_PIXELS // tile**2, 1))
     if is_pretrained:
         net = describers.Backbone(backbone, pretrained=True)
     else:
-        net = describers.learned(tiles, method, sampling, int(filters), int(patch), seed)
+        spread = read(every[::count])[0]
+        net = describers.learned(spread, method, sampling, int(filters), int(patch), seed)
+    network, parts = Network.of(net, device), map(read, np.array_split(every, count))
+    found = [(network.net.described(tiles), own) for tiles, own in parts if len(own)]
+    classes = _leading(image, drawn, {label for _, own in found for label in own.tolist()})
     if method == "topics":
         shares = decomposition.LatentDirichletAllocation(topics, random_state=seed)
         estimator = pipeline.make_pipeline(shares, estimator)
-    network = Network.of(net, device)
-    estimator = fitted(estimator, network.net.described(tiles), known)
+    estimator = fitted(estimator, *map(np.concatenate, zip(*found, strict=True)))
     return SceneClassifier(classes, Inputs.of(cube), tile, scaling, network, estimator)
 
 
-def _leading(image: xr.DataArray, drawn: Classes, known: np.ndarray) -> Classes:
-    classes = Classes.of(image, np.unique(known).tolist())
+def _labelled_tiles(
+    image: xr.DataArray, tile: int, seed: int
+) -> tuple[np.ndarray, np.ndarray, Classes]:
+    """Each one's top and left, its commonest label, and the classes of all labelled pixels."""
+    from hsiscale.classify.estimators.base import ranks_in_class
+
+    points = label_points(image)
+    if not len(points.values):
+        raise InputError("no pixel of the cube has a label; 0 means unlabelled.")
+    drawn = Classes.of(image, np.unique(points.values).tolist())
+    places = {"top": points.rows // tile * tile, "left": points.columns // tile * tile}
+    votes = pd.DataFrame(places | {"label": points.values}).groupby(["top", "left", "label"]).size()
+    leaders = np.array(votes.groupby(["top", "left"]).idxmax().tolist(), np.int64)
+    leaders = leaders[ranks_in_class(leaders[:, 2], seed) < _PER_CLASS]
+    return leaders[:, :2], leaders[:, 2], drawn
+
+
+def _leading(image: xr.DataArray, drawn: Classes, leaders: set[int]) -> Classes:
+    classes = Classes.of(image, leaders)
+    if not leaders:
+        raise InputError("every labelled tile lies on nodata, or on pixels that lack some bands.")
     if len(classes) == 1:
-        raise InputError(f"{classes.names[0]!r} leads in every labelled tile; use smaller tiles.")
-    if lost := np.compress(~np.isin(drawn.labels, known), drawn.names).tolist():
-        warn(f"no tile is mostly {', '.join(lost):.200}, so the model leaves that out.")
+        raise InputError(
+            f"{classes.names[0]!r} leads in every labelled tile with data; a classifier needs two."
+        )
+    if lost := np.compress(~np.isin(drawn.labels, classes.labels), drawn.names).tolist():
+        warn(f"no tile with data is mostly {', '.join(lost):.200}, so the model leaves that out.")
     return classes
 
 

@@ -15,7 +15,7 @@ from hsiscale.deep.examples import (
 )
 from hsiscale.deep.model import NetworkClassifier
 from hsiscale.deep.network import Network
-from hsiscale.engine import CubeLike, as_cube, vouched
+from hsiscale.engine import CubeLike, as_cube
 from hsiscale.errors import InputError
 from hsiscale.features.windows import check_width
 
@@ -79,7 +79,7 @@ def train(
         Whether to turn and mirror patches, blank strips of them as nodata, and make virtual samples
         by gain, noise and mixing within a class (Chen et al., 2016).
     per_class
-        The most pixels to take of a class. Patches past 128 MB are sampled too.
+        The most pixels to take of a class. Patches past 256 MB are sampled too.
     seed
         For the samples, the first weights and the batches. The same seed gives the same model on
         the same machine and number of threads.
@@ -113,9 +113,7 @@ def train(
         if n_components is not None or start.network.bits != 32:
             raise InputError("a model to start from keeps its components, and is not an 8-bit one.")
         inputs, scaling = start.inputs, start.scaling
-        # Bands that the model has no use for must not rule pixels out. The flags are on a copy.
         cube = inputs.conformed(cube).assign_coords(good=("band", inputs.bands.good))
-        cube = vouched(cube.copy(data=cube.data.map_blocks(np.asarray)))
         examples = Examples.of(cube, labels, per_class, seed)
 
     pixels, known, classes = examples

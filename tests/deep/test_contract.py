@@ -32,7 +32,6 @@ def case(formula, uses_neighbours, **options):
         first_class,
         atol=2e-5,
         uses_neighbours=uses_neighbours,
-        costly=True,
         exempt={
             "test_reads_only_its_passes_and_a_probe": "it also reads the blocks with labels",
         },

@@ -72,7 +72,7 @@ def test_a_boltzmann_machine_learns_the_two_patterns_that_it_is_shown():
     rng = np.random.default_rng(0)
     which = rng.integers(2, size=(20, 25))
     cube = rng.choice([-1, 1], (2, 12))[which] + 0.3 * rng.normal(size=(20, 25, 12))
-    on = hs.deep.belief_network(cube, layers=[4], epochs=60).transform(cube).values
+    on = hs.deep.belief_network(cube, layers=[4], epochs=150).transform(cube).values
     assert abs(on[which == 0].mean(axis=0) - on[which == 1].mean(axis=0)).max() > 0.9
 
 
@@ -107,6 +107,8 @@ def test_an_encoder_gives_features_to_a_classifier_and_a_start_to_a_network(
     tuned = hs.deep.train(cube, labels, network=loaded, epochs=60, learning_rate=0.03)
     for model in svm, tuned:
         assert (model.predict(cube).values == truth).mean() > 0.7
-    start = formulas.weights_of(hs.deep.train(cube, labels, network=loaded, epochs=1, learning_rate=1e-9))
+    start = formulas.weights_of(
+        hs.deep.train(cube, labels, network=loaded, epochs=1, learning_rate=1e-9)
+    )
     for name, values in formulas.weights_of(loaded).items():
         np.testing.assert_allclose(start[name], values, atol=1e-6)

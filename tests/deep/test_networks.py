@@ -48,7 +48,9 @@ def test_one_run_over_an_image_is_that_of_each_patch(name):
     torch.testing.assert_close(dense, each, rtol=0, atol=1e-12)
     # So is the gradient, which lets one run stand for all of the patches in training.
     first = next(net.parameters())
-    torch.testing.assert_close(*(torch.autograd.grad(s.square().sum(), first) for s in (dense, each)))
+    torch.testing.assert_close(
+        *(torch.autograd.grad(s.square().sum(), first) for s in (dense, each))
+    )
 
 
 def test_a_map_is_that_of_each_patch_across_tiles_and_nodata(fields, hybrid):

@@ -27,7 +27,7 @@ def tiles(pines):
         {"method": "kmeans"},
         {"method": "autoencoder", "sampling": "saliency"},
         {"method": "topics", "topics": 4},
-        {"method": "pretrained"},
+        {"method": "pretrained", "wavelengths": (860, 650, 550)},
     ],
     ids=lambda options: options["method"],
 )
@@ -40,7 +40,9 @@ def test_tiles_apart_from_the_training_ones_are_named(tiles, options, tmp_path):
     assert accuracy.share_within_reach == 0
     hs.save(model, tmp_path / "model.zarr")
     table = hs.load_model(tmp_path / "model.zarr").predict_tiles(cube[:32])
-    np.testing.assert_array_equal(classes[:32], np.kron(table.label.values.reshape(4, 18), np.ones((8, 8))))
+    np.testing.assert_array_equal(
+        classes[:32], np.kron(table.label.values.reshape(4, 18), np.ones((8, 8)))
+    )
     assert table.iloc[19].tolist()[:2] == [8, 8]
 
 
@@ -54,6 +56,18 @@ def test_chunks_never_show_and_nodata_stays(tiles):
     np.testing.assert_array_equal(np.isnan(whole[..., 0]), np.isnan(values[..., 0]))
     np.testing.assert_allclose(whole[192:200], whole[48:56], atol=1e-5)  # in another task
     assert len(model.predict_tiles(values)) == 26 * 3 - 1
+
+
+def test_tiles_take_their_commonest_label_and_are_read_in_parts(tiles, monkeypatch):
+    cube, labels = tiles[0].values[:16, :32].copy(), np.zeros((16, 32), int)
+    labels[:8, :16], labels[:3, :8], labels[8:, :16], labels[9, 9], labels[0, 31] = 1, 3, 2, 1, 4
+    cube[:8, 24:] = np.nan
+    monkeypatch.setattr(hs.deep.scenes, "_READ_PIXELS", 128)
+    with pytest.warns(hs.DataWarning, match="no tile with data is mostly 3, 4"):
+        model = hs.deep.train_scenes(cube, labels, tile=8, filters=4, estimator="forest")
+    assert model.predict(cube).values[::8, :16:8].tolist() == [[1, 1], [2, 2]]
+    with pytest.raises(hs.InputError, match="lies on nodata"):
+        hs.deep.train_scenes(cube, labels * (labels == 4), tile=8, method="pretrained")
 
 
 @pytest.mark.parametrize("method", ["kmeans", "topics"])
@@ -100,7 +114,7 @@ def test_a_pretrained_network_sees_the_three_bands_asked_for(tiles):
     [
         ({"method": "pretrained", "wavelengths": (3000, 550, 460)}, "lack one of"),
         ({"method": "pretrained", "backbone": "resnet18.a1"}, "unknown backbone"),
-        ({"tile": 144}, "leads in every labelled tile"),
+        ({"tile": 144, "filters": 2}, "leads in every labelled tile"),
         ({"tile": 4, "patch": 3}, "patch"),
     ],
 )

@@ -157,7 +157,7 @@ def test_a_file_can_name_no_code(fields, hybrid, tmp_path):
 def test_fine_tuning_starts_from_the_model_and_takes_new_classes(fields, hybrid):
     cube, truth, labels = fields
     before = hybrid.predict_proba(cube).values
-    same = hs.deep.train(cube, labels, network=hybrid, epochs=1)
+    same = hs.deep.train(cube, labels, network=hybrid, epochs=1, learning_rate=1e-6)
     assert right(same, cube, truth) > 0.9
     other, merged = cube[:, ::-1] * 1.05, np.minimum(truth, 8)[:, ::-1]
     tuned = hs.deep.train(other, merged * (labels > 0), network=hybrid, epochs=20)

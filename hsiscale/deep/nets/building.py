@@ -101,7 +101,7 @@ def rebuilt(
     try:
         with seeded(0):
             net = _SAVED[name](**options | given.get(name, {}))
-            net = _tried(net) if name == "own" and bits == 32 else net
+            net = _tried(net) if name == "own" else net
         net = converted(net) if bits == 8 else net
         net.load_state_dict(safetensors.torch.load(weights.tobytes()))
     except (RuntimeError, TypeError, safetensors.SafetensorError) as error:

@@ -130,4 +130,6 @@ def sampled_patches(tiles: np.ndarray, size: int, sampling: str, seed: int) -> n
         draws = rng.exponential(size=len(turns)) / (saliency + 1e-30)
         turns[np.argsort(draws)[: int(_SALIENT * count)]] = 0
     chosen = np.sort(np.argsort(turns, kind="stable")[:count])
-    return patches[np.unravel_index(chosen, patches.shape[:3])].reshape(count, -1)
+    return patches[np.unravel_index(chosen, patches.shape[:3])].reshape(
+        count, tiles.shape[3] * size**2
+    )

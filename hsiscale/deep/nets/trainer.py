@@ -34,7 +34,8 @@ class Trainer:
         sizes = self.members[self.members >= 0].bincount(minlength=net.classes).clamp(min=1)
         self.weights = sizes.float() ** -balance
         cost = work(cells.members.shape[1], net.window // 2)
-        self.batch = _MOST_PIXELS if cost == 1 else min(_BATCH_WORK // cost or 1, _MOST_PATCHES)
+        most, fewest = _MOST_PIXELS if cost == 1 else _MOST_PATCHES, 1 if net.dense else 2
+        self.batch = min(max(_BATCH_WORK // cost, fewest), most)
 
     def fit(
         self, epochs: int | None, rate: float, validation: float, seed: int, progress: bool

@@ -97,6 +97,8 @@ def autoencode(net: Stack, spectra: np.ndarray, epochs: int, progress: bool, kin
         for layer in run:
             decoder = nn.Linear(layer[0].out_features, layer[0].in_features, device=net.device)
             decoders.insert(0, decoder)
+            if kind == "sparse":
+                nn.init.constant_(layer[0].bias, math.log(_ACTIVE / (1 - _ACTIVE)))
             _reproduce([layer], decoder, inputs, kind, epochs, progress)
             inputs = layer(inputs).detach()
         if len(run) > 1:
