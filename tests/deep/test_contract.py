@@ -1,5 +1,6 @@
 """The rules of tests/contract, for a network on pixels and one on windows."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -59,6 +60,13 @@ def test_reads_one_pass_and_then_only_blocks_with_labels(method, line):
     product = method(rules.Source(reader).lazy(chunks=100), None)
     assert product.chunks
     assert 1200 + 100 < len(reader.rows) < 1200 + 200 + 120
+
+
+def test_memory_does_not_grow_with_length(method, line, tmp_path):
+    """Of mapping. Training holds a sample, which such short cubes would not yet fill."""
+    model = method.call(line.values, None)
+    mapping = replace(method, call=lambda *_: model, costly=True)
+    rules.test_memory_does_not_grow_with_length(mapping, line, tmp_path)
 
 
 def test_training_is_the_same_to_the_bit_on_any_chunks(method, line):
