@@ -32,7 +32,7 @@ SCENE_METHODS = [
         for m in ("kmeans", "autoencoder")
         for s in ("random", "saliency")
     ),
-    *({"method": method} for method in ("topics", "pretrained")),
+    *({"method": method} for method in ("topics", "pretrained", "mean spectrum")),
 ]
 MAP_A_LINE = """
 import sys, hsiscale as hs
@@ -154,6 +154,13 @@ def line(scratch: Path) -> None:
             _row(name, measure([sys.executable, "-c", MAP_A_LINE, *paths]))
 
 
+def _tile_classes(cube: Any, train: np.ndarray, options: dict[str, str]) -> np.ndarray:
+    if options["method"] != "mean spectrum":
+        return hs.deep.train_scenes(cube, train, tile=8, **options).predict(cube).values[::8, ::8]
+    means = np.asarray(cube).reshape(len(cube) // 8, 8, len(cube) // 8, 8, -1).mean(axis=(1, 3))
+    return hs.classify.train(means, train[::8, ::8]).predict(means).values
+
+
 def scenes(_: Path) -> None:
     """Tiles of 8 pixels, each of the class that covers most of it. Rows of tiles take turns to
     train, to lie between, and to test."""
@@ -178,9 +185,8 @@ def scenes(_: Path) -> None:
             for first in 0, 2:
                 turn = (np.arange(count)[:, None] + first) % 4
                 train = np.kron(truth * (turn == 0), np.ones((8, 8), int))
-                found = hs.deep.train_scenes(cube, train, tile=8, **options).predict(cube)
                 is_tested = (turn == 2) & (truth > 0)
-                hits += (found.values[::8, ::8] == truth)[is_tested].sum()
+                hits += (_tile_classes(cube, train, options) == truth)[is_tested].sum()
                 tested += is_tested.sum()
             cells.append(f"{100 * hits / tested:.0f} of {tested}")
         _row(", ".join(options.values()), *cells)
