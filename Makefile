@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs
+.PHONY: demo test test-slow lint docs
 
 demo: .venv/.installed
 	$(BIN)/hsiscale demo --overwrite
 
 test: .venv/.installed
 	$(BIN)/pytest --numprocesses 2
+
+test-slow: .venv/.installed
+	$(BIN)/pytest --numprocesses 2 -m slow
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

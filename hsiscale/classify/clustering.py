@@ -31,7 +31,7 @@ from hsiscale.errors import InputError
 from hsiscale.kernels.gaussians import from_moments, posteriors, weighted_moments, whitenings
 from hsiscale.reduce import pca
 from hsiscale.reduce.projection import Projection, project
-from hsiscale.stats import MomentsOfPixels
+from hsiscale.stats import moments_for
 
 _MOST_CLUSTERS = 1000
 _MOST_STEPS = 100
@@ -150,7 +150,7 @@ def gaussian_mixture(
     check_count("sample_size", sample_size, 2)
     cube = as_cube(cube)
     inputs = Inputs.of(cube)
-    reduce(cube, MomentsOfPixels(), RandomSample(sample_size, seed))
+    reduce(cube, moments_for(cube), RandomSample(sample_size, seed))
     good, pixels = inputs.bands.good, sample_for_clusters(cube, n, sample_size, seed)
     model = pca(cube, n_components=min(n_components, int(good.sum())))
     model = replace(model, components=model.components / np.sqrt(model.variance[0]))

@@ -56,7 +56,7 @@ class Accuracy(Model, public_name="evaluate.Accuracy"):
     @property
     def overall(self) -> float:
         """The share of test pixels that are right."""
-        return float(self.counts.trace() / self.counts.sum())
+        return float(self.counts.trace() / (self.counts.sum() or np.nan))
 
     @property
     def average(self) -> float:
@@ -66,7 +66,7 @@ class Accuracy(Model, public_name="evaluate.Accuracy"):
     @property
     def kappa(self) -> float:
         """Cohen's: `(overall - chance) / (1 - chance)`."""
-        shares = self.counts / self.counts.sum()
+        shares = self.counts / (self.counts.sum() or np.nan)
         chance = shares.sum(axis=0) @ shares.sum(axis=1)
         return float((self.overall - chance) / (1 - chance)) if chance < 1 else np.nan
 
@@ -143,16 +143,16 @@ def accuracy(
     stacked = xr.DataArray(xr.Variable.concat(layers, "band").chunk({"band": -1}))
     tally = reduce_labelled(stacked, np.ones(len(layers), bool), truth, _Tally())
     scored = Counter({key: count for key, count in tally.items() if key[0] > 0})
-    if not scored:
+    if not scored and (tally or training is None):
         raise InputError(
-            "every test pixel lies on the map's nodata."
-            if tally
-            else "there are no test pixels; label more ground, or split with a smaller buffer."
+            "every test pixel lies on the map's nodata." if tally else "there are no test pixels."
         )
     counts, names = _confusion(scored, classes, truth)
-    if training is not None and (untested := np.compress(counts.sum(axis=1) == 0, names)).size:
+    if not scored:  # small polygons still make a map, which a pipeline should go on to write
+        warn("no pixel is left to test on; label more ground, or split with a smaller buffer.")
+    elif training is not None and (untested := np.compress(counts.sum(axis=1) == 0, names)).size:
         warn(f"no test pixel is of the class {', '.join(untested):.200}, so its recall is unknown.")
-    leak = sum(count * key[1] for key, count in scored.items()) / scored.total()
+    leak = sum(count * key[1] for key, count in scored.items()) / max(scored.total(), 1)
     return Accuracy(
         counts,
         names,

@@ -81,7 +81,7 @@ def test_nothing_to_score_is_an_error():
     ones = np.ones((4, 4), int)
     with pytest.raises(hs.InputError, match="no pixel has a label"):
         hs.evaluate.split(0 * ones)
-    with pytest.raises(hs.InputError, match="smaller buffer"):
+    with pytest.warns(hs.DataWarning, match="smaller buffer"):
         hs.evaluate.accuracy(ones, hs.evaluate.split(ones))
     with pytest.raises(hs.InputError, match="nodata"):
         hs.evaluate.accuracy(0 * ones, ones)

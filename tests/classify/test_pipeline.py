@@ -43,6 +43,14 @@ def test_the_ready_pipeline_maps_and_scores(line, polygons, tmp_path):
     assert hs.load_model(tmp_path / "accuracy.zarr").confusion.sum() == 36
 
 
+def test_polygons_too_small_to_test_on_still_give_a_map(line, polygons, tmp_path):
+    parameters = {"labels": polygons, "buffer": 50}
+    with pytest.warns(hs.DataWarning, match="no pixel is left to test on"):
+        hs.pipeline.run("classify", line.header, output=tmp_path, parameters=parameters)
+    assert (hs.open(tmp_path / "classes.zarr")[5:8, 28:34] == 2).all()
+    assert np.isnan(hs.load_model(tmp_path / "accuracy.zarr").overall)
+
+
 def test_picks_return_from_a_gis_as_labels(line, polygons, tmp_path):
     cube, path = hs.open(line.header), tmp_path / "next.geojson"
     labels = hs.open_labels(polygons, like=cube)

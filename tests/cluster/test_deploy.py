@@ -118,6 +118,7 @@ def tls(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_the_job_runs_a_campaign_in_a_bucket(tls, bucket, survey, tmp_path):
     lines = type(bucket)(bucket.s3, f"{bucket.prefix}/lines")
     lines.upload(*survey.files[:2])
@@ -135,6 +136,7 @@ def test_the_cluster_serves_the_autoscaler(tls):
             assert json.load(response) == {"workers": 0}
 
 
+@pytest.mark.slow
 def test_a_worker_killed_in_each_pass_of_the_compose_cluster(
     tls, gateway, bucket, survey, tmp_path
 ):
@@ -178,6 +180,7 @@ def test_a_worker_killed_in_each_pass_of_the_compose_cluster(
     survey.check(f"{bucket}/out")
 
 
+@pytest.mark.slow
 def test_local_workers_listen_on_loopback_and_no_block_reaches_the_client(
     survey, tmp_path, monkeypatch
 ):
@@ -196,6 +199,7 @@ def test_local_workers_listen_on_loopback_and_no_block_reaches_the_client(
     survey.check(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_slurm_example_runs_its_own_job_scripts(survey, tmp_path):
     """`sbatch` is a stand-in that runs the script here; everything else is real."""
     commands = {

@@ -68,6 +68,7 @@ def was_killed(moment, survey, output, **options):
     return process.exitcode != 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("where", ["disk", "bucket"])
 def test_killed_at_ten_random_moments(where, survey, tmp_path, request):
     bucket = request.getfixturevalue("bucket") if where == "bucket" else None

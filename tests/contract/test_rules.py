@@ -82,6 +82,7 @@ def test_reads_only_its_passes_and_a_probe(method, line):
     assert 0 < len(reader.rows) - method.passes * 1200 < 120
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_length(method, line, tmp_path):
     block = line.values[:40].copy()
     if method.costly:
