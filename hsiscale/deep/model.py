@@ -18,7 +18,7 @@ _CALIBRATION_PIXELS = 2**17  # halos included
 _MOST_PATCHES = 4096
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False)
 class NetworkClassifier(Classifier, public_name="deep.NetworkClassifier"):
     """A `scaling` of the spectra, and a `network` on the result."""
 

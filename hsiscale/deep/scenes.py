@@ -32,7 +32,7 @@ _COLOURS = (640.0, 550.0, 460.0)
 _FARTHEST = 50  # nm from a wavelength to the band that stands for it
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False)
 class SceneClassifier(Classifier, public_name="deep.SceneClassifier"):
     """A `network` that describes each `tile` x `tile` square, and an `estimator` on that.
 

@@ -47,7 +47,7 @@ def model_methods(kind: type) -> dict[str, Function]:
     """The steps that a result of this type offers. A `Model` from a file may be of any kind."""
     if kind is Model:
         all_steps()  # every family defines its models on import
-        return {k: v for sub in Model.__subclasses__() for k, v in model_methods(sub).items()}
+        return {k: v for sub in _heirs(Model) for k, v in model_methods(sub).items()}
     members = inspect.getmembers(kind, inspect.isfunction) if issubclass(kind, Model) else []
     return {
         name: method for name, method in members if "cube" in options_of(method) and name[0] != "_"
@@ -67,6 +67,10 @@ def result_fields(kind: type) -> dict[str, type]:
 
 def options_of(function: Function) -> dict[str, inspect.Parameter]:
     return {k: v for k, v in inspect.signature(function).parameters.items() if k != "self"}
+
+
+def _heirs(kind: type) -> list[type]:
+    return [each for child in kind.__subclasses__() for each in (child, *_heirs(child))]
 
 
 def _steps_under(top: str) -> dict[str, Function]:
