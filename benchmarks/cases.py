@@ -49,7 +49,7 @@ VALUES: dict[str, Any] = {
     **{"wavelengths": [2100, 2300], "first": 860, "second": 660},
     "onto": list(range(450, 2400, 30)),
 }
-OPTIONS = {"n_components": 20}  # for the steps of `reduce`, which by default keep all
+OPTIONS = {"n_components": 20}  # for the steps of `reduce` that have a peer
 
 
 def write_scene(folder: Path, rows: int, columns: int, band_count: int) -> None:
@@ -139,7 +139,7 @@ PEERS: dict[str, tuple[str, Callable[..., Any]]] = {
         lambda cube, members: [optimize.nnls(members.T, x) for x in _flat(cube)],
     ),
     "unmix.fcls": ("SPAMS", _fcls),
-    "endmembers.purity": ("spectral", lambda cube: spectral.ppi(cube, 1000)),
+    "endmembers.purity": ("spectral", lambda cube: spectral.ppi(cube[..., :10], 10_000)),
     "endmembers.smacc": ("spectral", lambda cube, n: spectral.smacc(cube, n)),
     "reduce.pca": ("scikit-learn", _fitted(decomposition.PCA, 20, svd_solver="covariance_eigh")),
     "reduce.mnf": ("spectral", _mnf),
@@ -148,10 +148,10 @@ PEERS: dict[str, tuple[str, Callable[..., Any]]] = {
         "scikit-learn",
         _fitted(random_projection.GaussianRandomProjection, 20),
     ),
-    "classify.kmeans": ("scikit-learn", lambda cube: cluster.KMeans(8).fit_predict(_flat(cube))),
+    "classify.kmeans": ("scikit-learn", lambda cube: cluster.KMeans(10).fit_predict(_flat(cube))),
     "spectra.remove_continuum": ("gfit", lambda cube: remove_hull(_flat(cube), vb=False)),
-    "spectra.smooth": ("scipy", lambda cube: signal.savgol_filter(cube, 7, 2)),
-    "spectra.derivative": ("scipy", lambda cube: signal.savgol_filter(cube, 7, 2, deriv=1)),
+    "spectra.smooth": ("scipy", lambda cube: signal.savgol_filter(cube, 11, 2)),
+    "spectra.derivative": ("scipy", lambda cube: signal.savgol_filter(cube, 11, 2, deriv=1)),
     "spectra.resample": ("spectral", _resampled),
 }
 

@@ -47,13 +47,13 @@ def flight_line(
     shutil.rmtree(folder)
 
 
-def survey_command(line: Path, output: Path) -> list[object]:
+def survey_command(line: Path, output: Path, source: str = "line.hdr") -> list[object]:
     settings = [f"--set={name}={line / name}.csv" for name in ("library", "endmembers")]
     return [
         HSISCALE,
         "run",
         "survey",
-        line / "line.hdr",
+        line / source,
         *settings,
         "--set=target=class_16",
         "-o",

@@ -1,31 +1,53 @@
-"""The survey job: its speed beside its peers, its growth with length, and its accuracy."""
+"""The survey job beside its peers, its accuracy and its first run; and every pipeline's growth."""
 
+import subprocess
 import sys
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import scipy.io
 import zarr
-from harness import SHARED, flight_line, run_parts, side_by_side, survey_command
+from harness import (
+    HSISCALE,
+    SHARED,
+    Cost,
+    best_seconds,
+    flight_line,
+    run_parts,
+    side_by_side,
+    survey_command,
+)
 from sklearn.metrics import roc_auc_score
 
 import hsiscale as hs
+from hsiscale import demo
+from hsiscale.pipeline.report import Report
 
 sys.path.append(str(Path(__file__).parents[1]))
 from tests import reference
 
 
 def speed(scratch: Path) -> None:
+    """Lines of 2 GB in each layout, and one of half that for the peer that loads it whole."""
     ours, theirs = scratch / "ours", scratch / "theirs"
-    for peer, lines in (("dask", 8000), ("memory", 4000)):
-        with flight_line(scratch, lines) as line:
+    layouts = [(8400, 600, "bil"), (8400, 600, "bip"), (8400, 600, "bsq"), (4100, 1242, "bil")]
+    for peer, layout in [*(("dask", each) for each in layouts), ("memory", (4000, 600, "bil"))]:
+        lines, samples, interleave = layout
+        with flight_line(scratch, lines, interleave, samples) as line:
             peer_command = [sys.executable, SHARED / "tools/peer_survey.py", peer, line, theirs]
-            costs = side_by_side({ours: survey_command(line, ours), theirs: peer_command})
-            print(
-                f"{lines} lines: hsiscale {costs[0]}; {peer} {costs[1]}; "
-                f"{costs[1].seconds / costs[0].seconds:.1f}x"
-            )
-            if peer == "dask":
+            commands = {theirs: peer_command, ours: survey_command(line, ours)}
+            if interleave == "bil" and peer == "dask":
+                hs.save(hs.open(line / "line.hdr"), line / "line.zarr")
+                commands[scratch / "zarr"] = survey_command(line, scratch / "zarr", "line.zarr")
+            slow, *costs = side_by_side(commands, repeats=3 if layout == layouts[0] else 1)
+            for source, cost in zip((interleave, "zarr"), costs, strict=False):
+                ratio = slow.seconds / cost.seconds
+                print(
+                    f"{lines} x {samples} {source}: {cost}; {peer} {slow}; {ratio:.1f}x", flush=True
+                )
+            if layout == layouts[0]:
                 _compare(ours, theirs, line)
 
 
@@ -48,19 +70,52 @@ def _compare(ours: Path, theirs: Path, line: Path) -> None:
 
 
 def growth(scratch: Path) -> None:
-    for interleave in ("bil", "bip", "bsq"):
-        costs = []
-        for lines in (4000, 40000):
-            with flight_line(scratch, lines, interleave) as line:
-                costs += side_by_side(
-                    {line / "out": survey_command(line, line / "out")}, 3 if lines < 10000 else 1
-                )
-        time, memory = np.divide(costs[1], costs[0])
-        print(
-            f"{interleave}: 4,000 lines {costs[0]}; 40,000 {costs[1]}; time {time:.1f}x, memory "
-            f"{memory - 1:+.0%}",
-            flush=True,
-        )
+    """Each ready pipeline on the demo's line, at one length and at ten times that."""
+    library, endmembers = (
+        f"--set={name}={scratch / name}.csv" for name in ("library", "endmembers")
+    )
+    options = {
+        "survey": [library, endmembers, f"--set=target={demo.TARGET}"],
+        "anomalies": [],
+        "targets": [library, f"--set=target={demo.TARGET}"],
+        "unmix": [],
+        "minerals": [library],
+        "classify": [f"--set=labels={scratch}/fields.gpkg"],
+        "change": [f"--set=before={scratch}/other.hdr"],
+    }
+    costs: dict[str, list[Cost]] = {name: [] for name in options}
+    for lines in (1000, 10000):
+        demo.write_inputs(scratch, lines, overwrite=True)
+        other = hs.simulate.second_date(hs.open(scratch / "line.hdr")).cube
+        hs.save(other, scratch / "other.hdr", overwrite=True)
+        for name, own in options.items():
+            command = [HSISCALE, "run", name, scratch / "line.hdr", *own, "-o", scratch / "out"]
+            costs[name] += side_by_side({scratch / "out": command}, repeats=1)
+    for name, (short, long) in costs.items():
+        print(f"{name}: 1,000 lines {short}; 10,000 {long}; {long.seconds / short.seconds:.1f}x")
+
+
+def start(scratch: Path) -> None:
+    """Importing, compiling on a first run, and what the report adds."""
+    bare, importing = (
+        best_seconds(partial(subprocess.run, [sys.executable, "-c", code]))
+        for code in ("pass", "import hsiscale")
+    )
+    print(f"import hsiscale: {importing - bare:.3f} s")
+    with flight_line(scratch, 100) as line:
+        command = ["env", f"NUMBA_CACHE_DIR={scratch}/cache", *survey_command(line, line / "out")]
+        first, later = (side_by_side({line / "out": command}, repeats=1)[0] for _ in range(2))
+        print(f"100 lines: the first run {first}; a later one {later}")
+    with flight_line(scratch, 8400) as line:
+        settings = {name: line / f"{name}.csv" for name in ("library", "endmembers")}
+        options = {"output": line / "out", "parameters": settings | {"target": "class_16"}}
+        run = partial(hs.pipeline.run, "survey", line / "line.hdr", overwrite=True, **options)
+        with_report = best_seconds(run)
+        with mock.patch.multiple(Report, views=[], page=lambda *_: ""):
+            print(
+                f"8,400 lines: {with_report:.2f} s with the report, {best_seconds(run):.2f} s "
+                f"without"
+            )
 
 
 def accuracy(_: Path) -> None:
@@ -71,6 +126,14 @@ def accuracy(_: Path) -> None:
             f"{path.stem}: RX within {error:.1e}, AUC "
             f"{roc_auc_score(scene['map'].ravel(), scores.ravel()):.4f}"
         )
+        large = np.tile(scene["data"], (5, 5, 1))  # enough pixels for the float32 moments
+        part = hs.detect.rx(large)[: len(scores), : scores.shape[1]].values
+        exact = (
+            reference.on_image(reference.rx, scene["data"])
+            * (25 * scores.size - 1)
+            / (25 * scores.size - 25)
+        )
+        print(f"  tiled 5 x 5: within {np.abs(part / exact - 1).max():.1e}")
     rng, cube = (
         np.random.default_rng(0),
         np.load(SHARED / "scenes/indian_pines/indian_pines.npz")["cube"],
@@ -91,4 +154,4 @@ def accuracy(_: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, speed, growth, accuracy)
+    run_parts(__doc__, speed, growth, start, accuracy)

@@ -45,12 +45,12 @@ _PATIENCE = 2.0  # seconds; a slower call is timed once, and a slower peer on fe
 def seconds_of(work: Callable[[], object]) -> float:
     """The least of up to five runs, of which the first may include compiling."""
     times: list[float] = []
-    while len(times) < 2 or (len(times) < 5 and sum(times) < _PATIENCE / 4):
+    while len(times) < 2 or (len(times) < 5 and sum(times) < _PATIENCE / 2):
         began = time.perf_counter()
         with contextlib.redirect_stdout(io.StringIO()):
             work()
         times.append(time.perf_counter() - began)
-        if times[0] > 2 * _PATIENCE:
+        if times[0] > _PATIENCE:
             break
     return min(times)
 
@@ -68,7 +68,7 @@ class Call:
         parameters = options_of(all_steps()[name])
         required = [key for key, each in parameters.items() if each.default is each.empty]
         options = {key: VALUES.get(f"{name}:{key}", VALUES.get(key)) for key in required}
-        extra = {k: v for k, v in OPTIONS.items() if k in parameters and name.startswith("reduce.")}
+        extra = {k: v for k, v in OPTIONS.items() if name in PEERS and name.startswith("reduce.")}
         return cls(name, options | extra, folder)
 
     def arguments(self, convert: Callable[[str], Any]) -> dict[str, Any]:
@@ -150,8 +150,9 @@ def _peer(call: Call, memory: dict[str, Any]) -> dict[str, Any]:
     )
     height, width, _ = cube.shape
     for rows, columns in ((22, 22), (22, width), (100, width), (height, width)):
-        part = np.ascontiguousarray(cube[:rows, :columns])
-        if (trial := seconds_of(partial(peer, part, *rest))) > _PATIENCE / 4:
+        # Some peers are faster in float64, so each gets whichever suits it.
+        parts = [np.array(part := cube[:rows, :columns], kind) for kind in ("f4", "f8")]
+        if (trial := min(seconds_of(partial(peer, each, *rest)) for each in parts)) > _PATIENCE / 4:
             break
     return {
         "peer": name,

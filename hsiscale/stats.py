@@ -1,6 +1,6 @@
 """A cube's mean and covariance, and the operations that methods build from them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -146,12 +146,19 @@ class _MomentsByResiduals(MomentsOfPixels):
         return self.residuals.undone(merged)
 
 
-def moments_for(cube: xr.DataArray) -> MomentsOfPixels:
-    """The reduction that `statistics` uses, for a fit that wants to share its pass."""
+def moments_for(
+    cube: xr.DataArray, sample: Callable[[], np.ndarray] | None = None
+) -> MomentsOfPixels:
+    """The reduction that `statistics` uses, for a fit that wants to share its pass.
+
+    `sample` draws some pixels on the good bands, where that is cheaper than the probe.
+    """
     pixel_count = cube.shape[0] * cube.shape[1]
     if pixel_count < _MANY_PIXELS or cube.shape[2] < _MANY_BANDS or device_of(cube) != "cpu":
         return MomentsOfPixels()
-    residuals = Residuals.if_safe(typical_pixels(cube)[:, good_bands(cube).good])
+    residuals = Residuals.if_safe(
+        sample() if sample else typical_pixels(cube)[:, good_bands(cube).good]
+    )
     return MomentsOfPixels() if residuals is None else _MomentsByResiduals(residuals)
 
 

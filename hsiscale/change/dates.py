@@ -26,7 +26,7 @@ from hsiscale.engine.recipes import Recipe
 from hsiscale.engine.threads import single_threaded_blas
 from hsiscale.errors import InputError
 from hsiscale.kernels.moments import Moments, moments
-from hsiscale.stats import MomentsOfPixels, Statistics, from_moments
+from hsiscale.stats import Statistics, from_moments, moments_for
 
 SAMPLE_SIZE = 25_000
 _FEWEST_ROWS = 256
@@ -61,7 +61,8 @@ class Dates:
 
     def statistics(self) -> Statistics:
         """Of all pixels that are complete on every date, in one pass."""
-        return statistics_of(reduce_on(self.stacked, self.used, MomentsOfPixels()))
+        reduction = moments_for(self.stacked, lambda: self.sample(4 * len(self.used))[0])
+        return statistics_of(reduce_on(self.stacked, self.used, reduction))
 
     @single_threaded_blas
     def sample(self, size: int = SAMPLE_SIZE, seed: int = 0) -> tuple[np.ndarray, Statistics]:

@@ -70,7 +70,8 @@ def options_of(function: Function) -> dict[str, inspect.Parameter]:
 
 
 def _heirs(kind: type) -> list[type]:
-    return [each for child in kind.__subclasses__() for each in (child, *_heirs(child))]
+    children: list[type] = kind.__subclasses__()
+    return [each for child in children for each in (child, *_heirs(child))]
 
 
 def _steps_under(top: str) -> dict[str, Function]:
