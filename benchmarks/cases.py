@@ -22,8 +22,18 @@ from hsiscale.cube.library import new_library
 # These read or make other things than cubes, and are timed with the formats or take no time.
 NOT_TIMED = {
     *("load_model", "open", "open_labels", "open_library", "orthorectify", "simulate.scene"),
-    *("evaluate.pair_endmembers", "match.identify", "match.select"),
+    *("evaluate.pair_endmembers", "match.identify", "match.select", "deep.quantize"),
 }
+
+# These take tens of microseconds a pixel, or train for minutes, so they get the small scene only.
+SLOW = (
+    "detect.local_rx",
+    "detect.crd",
+    "classify.joint_sparse",
+    "unmix.gbm",
+    "unmix.ppnm",
+    "deep.",
+)
 
 # A required option's value, by its name or by "step:name". A string is a file of the scene.
 VALUES: dict[str, Any] = {

@@ -28,7 +28,7 @@ import rasterio
 import scipy.io
 import xarray as xr
 import yaml
-from cases import NOT_TIMED, OPTIONS, PEERS, VALUES, operations, write_scene
+from cases import NOT_TIMED, OPTIONS, PEERS, SLOW, VALUES, operations, write_scene
 from distributed import Client
 from harness import HSISCALE, SHARED
 
@@ -315,7 +315,8 @@ if __name__ == "__main__":
     print({key: f"{value / 1e9:.0f}e9 a second" for key, value in MACHINE.items()})
     rows = []
     for size, bands in itertools.product(asked.sizes, asked.bands):
-        for row in measured(names, size, bands, asked.interfaces, asked.steps):
+        steps = [name for name in names if size == "small" or not name.startswith(SLOW)]
+        for row in measured(steps, size, bands, asked.interfaces, asked.steps):
             rows.append(row)
             pd.DataFrame(rows).to_csv(asked.csv, index=False)
     table = pd.DataFrame(rows).reindex(

@@ -45,7 +45,8 @@ class View:
         step = self.step
         if self.keeping == "corner":
             corners = block[-row % step :: step, -column % step :: step]
-            return Patch(-(-row // step), -(-column // step), self._layers_of(corners, encoding))
+            values = self._layers_of(corners, encoding).copy()  # a view would hold the whole block
+            return Patch(-(-row // step), -(-column // step), values)
         values, best = self._layers_of(block, encoding), self._best
         strips = np.split(values, range(-row % step or step, len(values), step))
         values = np.stack([best.reduce(strip) for strip in strips])

@@ -23,3 +23,10 @@ def test_cells_are_the_same_under_any_chunks(keeping, step, rows, columns):
         expected = block_reduce(VALUES, (step, step, 1), best, np.nan)
     np.testing.assert_array_equal(overview(cube, view), expected[..., [2, 0]])
     np.testing.assert_array_equal(write([], [], None, [(cube, view)])[1][0], expected[..., [2, 0]])
+
+
+@pytest.mark.parametrize("keeping", ["corner", "highest"])
+def test_a_patch_lets_go_of_its_block(keeping):
+    assert not np.shares_memory(
+        View((0, 1, 2), keeping, 2).patch(None, VALUES, 0, 0).values, VALUES
+    )
