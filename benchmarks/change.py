@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import scipy.io
-from harness import HSISCALE, SHARED, flight_line, measure, run_parts, side_by_side
+from harness import SHARED, flight_line, measure, run_parts, side_by_side
 from PIL import Image
 from skimage.filters import threshold_otsu
 
@@ -156,8 +156,6 @@ def long_line(scratch: Path) -> None:
         for name, (call, cubes) in calls.items():
             output = scratch / (name if name == "auto" else f"{name}.zarr")
             print(f"{name}:", measure(_process(call, output, *cubes)), flush=True)
-        options = [f"--set=before={dates[0]}", "-o", scratch / "out"]
-        print("hsiscale run change:", measure([HSISCALE, "run", "change", dates[1], *options]))
 
 
 if __name__ == "__main__":

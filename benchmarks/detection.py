@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import scipy.io
 import spectral
-from harness import HSISCALE, SHARED, best_seconds, flight_line, measure, run_parts
+from harness import SHARED, best_seconds, flight_line, run_parts
 
 import hsiscale as hs
 
@@ -77,7 +77,7 @@ def _compare(name: str, ours: partial, theirs: partial, repeats: int) -> None:
     spectral.settings.show_progress = False
     results = []
     peer = best_seconds(lambda: results.append(theirs()), repeats)
-    difference = np.abs(ours().values - results[0]) / (1 if "ACE" in name else results[0])
+    difference = np.abs(ours().values - results[0]) / results[0]
     own = best_seconds(lambda: ours().values)
     _row(name, f"{own:.3f} s", f"{peer:.2f} s", f"{peer / own:.1f}x", f"{difference.max():.0e}")
 
@@ -87,19 +87,6 @@ def local(_: Path) -> None:
     for cube in (pines[..., 5:185:6].copy(), pines[:100, :100].copy()):
         calls = (partial(rx, cube, window=(5, 21)) for rx in (hs.detect.local_rx, spectral.rx))
         _compare(f"Local RX (5, 21), {' x '.join(map(str, cube.shape))}", *calls, repeats=1)
-
-
-def whole(scratch: Path) -> None:
-    with flight_line(scratch, 1000) as line:
-        cube = hs.open(line / "line.hdr").values
-        cube = np.ascontiguousarray(cube[:, np.isfinite(cube).all(axis=(0, 2))])
-        target = hs.open_library(line / "library.csv").values[-1]
-    for values in (cube, cube.astype("f8")):
-        size = f"{' x '.join(map(str, cube.shape))}, {values.dtype}"
-        calls = (partial(rx, values) for rx in (hs.detect.rx, spectral.rx))
-        _compare(f"RX, {size}", *calls, repeats=3)
-        calls = (partial(ace, values, target) for ace in (hs.detect.ace, spectral.ace))
-        _compare(f"ACE, {size}", *calls, repeats=3)
 
 
 def long_line(scratch: Path) -> None:
@@ -115,13 +102,7 @@ def long_line(scratch: Path) -> None:
         print(
             f"file to file: rx {rx:.2f} s; anomalies {recommended:.2f} s, {recommended / rx:.1f}x"
         )
-        for name in ("anomalies", "targets"):
-            options = [f"--set=library={line / 'library.csv'}", "-o", scratch / name]
-            print(
-                f"hsiscale run {name}:",
-                measure([HSISCALE, "run", name, line / "line.hdr", *options]),
-            )
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, anomalies, targets, local, whole, long_line)
+    run_parts(__doc__, anomalies, targets, local, long_line)

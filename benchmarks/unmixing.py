@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import scipy.io
-from harness import HSISCALE, SHARED, best_seconds, flight_line, measure, run_parts
+from harness import SHARED, best_seconds, run_parts
 
 import hsiscale as hs
 from hsiscale.evaluate.unmixing import abundance_rmse, pair_endmembers
@@ -121,12 +121,6 @@ def speed(_: Path) -> None:
             lambda members=members: hs.unmix.fcls(cube, members).values,
             partial(spams.decompSimplex, columns, np.asfortranarray(members.T), numThreads=2),
         )
-    library = members[:16]
-    compare(
-        "SAM, 16 spectra",
-        lambda: hs.match.sam(cube, library).values,
-        partial(spectral.spectral_angles, cube, library),
-    )
     part = cube[:145]
     compare(
         "PPI counts, 1,000 skewers",
@@ -143,12 +137,5 @@ def speed(_: Path) -> None:
     )
 
 
-def memory(scratch: Path) -> None:
-    for lines in (4000, 40000):
-        with flight_line(scratch, lines) as line:
-            command = [HSISCALE, "run", "unmix", line / "line.hdr", "-o", line / "out"]
-            print(f"{lines} lines: {measure(command)}", flush=True)
-
-
 if __name__ == "__main__":
-    run_parts(__doc__, simulated, real, speed, memory)
+    run_parts(__doc__, simulated, real, speed)
