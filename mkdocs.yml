@@ -1,9 +1,6 @@
 site_name: hsiscale
 site_description: Hyperspectral image analysis on cubes far larger than memory
-theme:
-  name: material
-  font: false
-  features: [navigation.sections, content.code.copy]
+theme: {name: readthedocs, highlightjs: false, navigation_depth: 3}
 hooks: [docs/hooks.py]
 exclude_docs: "*.py"
 nav:
@@ -31,7 +28,7 @@ nav:
       - reference.md
       - architecture.md
       - extending.md
-markdown_extensions: [pymdownx.superfences, pymdownx.highlight, {toc: {permalink: true}}]
+markdown_extensions: [pymdownx.superfences, {pymdownx.highlight: {noclasses: true}}, {toc: {permalink: true}}]
 plugins:
   - search
   - mkdocstrings:
@@ -41,8 +38,10 @@ plugins:
             docstring_style: numpy
             docstring_options: {warnings: false}
             force_inspection: true  # some docstrings are put together on import
+            filters: ["!^_", "!^public_name$", "!^set_.*_request$"]
             heading_level: 3
             show_root_heading: true
+            show_root_full_path: false
             show_source: false
             show_bases: false
             separate_signature: true

@@ -1,6 +1,5 @@
 """Target detectors that whiten by the background and then project on the targets."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from hsiscale.cube.docstrings import sharing
 from hsiscale.cube.history import recorded
 from hsiscale.cube.library import Spectra
 from hsiscale.detect.background import (
@@ -43,12 +43,7 @@ _PARAMETERS = """
         Refuse a target whose units are plainly not the cube's.
 """
 
-
-def _documented(function: Any) -> Any:
-    """Puts the parameters that all of these share in front of a detector's own."""
-    text = inspect.cleandoc(function.__doc__ or "")
-    function.__doc__ = text.replace("{parameters}", inspect.cleandoc(_PARAMETERS))
-    return function
+_documented = sharing(parameters=_PARAMETERS)
 
 
 @dataclass(frozen=True)
