@@ -33,6 +33,7 @@ from distributed import Client
 from harness import HSISCALE, SHARED
 
 import hsiscale as hs
+from hsiscale.cube.model import Model
 from hsiscale.engine import recipes
 from hsiscale.pipeline.catalogue import all_steps, model_methods, options_of, result_fields
 
@@ -101,7 +102,10 @@ class Call:
         if apply := applied_by(kind):
             steps["applied"] = {"run": f"$made.{apply}", "cube": "$cube"}
         images = [f"made.{k}" for k, each in result_fields(kind).items() if each is xr.DataArray]
-        saved = ["applied"] if apply else images if issubclass(kind, tuple) else ["made"]
+        saved = (
+            ["applied"] if apply else images if images and not issubclass(kind, Model) else ["made"]
+        )
+        saved = ["made.csv"] if self.name == "detect.threshold" else saved
         return yaml.safe_dump({"steps": steps, "save": saved}, sort_keys=False)
 
 
@@ -140,7 +144,9 @@ def in_python(call: Call, memory: dict[str, Any]) -> dict[str, Any]:
     )
     arithmetic = operations(call.name, cube.shape[2]) * cube.shape[0] * cube.shape[1]
     row["limit"] = moved / MACHINE["bytes"] + arithmetic / MACHINE["operations"]
-    return row | (_peer(call, memory) if call.name in PEERS else {})
+    with contextlib.suppress(ValueError):  # the peer refuses this input
+        row |= _peer(call, memory) if call.name in PEERS else {}
+    return row
 
 
 def _peer(call: Call, memory: dict[str, Any]) -> dict[str, Any]:

@@ -195,7 +195,7 @@ def _convert(
 
 def suffix_for(kind: type, asked: str) -> str:
     """The suffix to save a result of this type with, refusing one that cannot hold it."""
-    if issubclass(kind, pd.DataFrame):
+    if issubclass(kind, pd.DataFrame | int | float):
         _expect(Path(f"table{asked or '.csv'}"), "a table", *tables.WRITERS)
         return asked or ".csv"
     if issubclass(kind, Model):

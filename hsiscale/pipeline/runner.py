@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import xarray as xr
 
 import hsiscale
@@ -112,11 +114,21 @@ class Job:
                     if any(self.plan.takes(saved[path]) for path in images):
                         names = (str(saved[path]) for path in images)
                         results.update(zip(names, workspace.keep(images), strict=True))
-        products = {path: result.among(results) for path, result in saved.items()}
+        products = {
+            path: _savable(result.among(results), path.stem) for path, result in saved.items()
+        }
         report = Report({path.name: each for path, each in products.items()}, cube)
         cells = workspace.save(products, report.views)
         record = recorder.finished(cube, products, workspace.pixels)
         return record, report.page(record, cells, results)
+
+
+def _savable(result: Any, name: str) -> Any:
+    """A number, or one for each material, becomes a table."""
+    if isinstance(result, xr.DataArray) and result.dims == ("material",):
+        return result.to_dataframe(name).reset_index()
+    is_number = isinstance(result, int | float) or getattr(result, "ndim", None) == 0
+    return pd.DataFrame({name: [np.asarray(result).item()]}) if is_number else result
 
 
 def _is_lazy(result: object) -> bool:

@@ -74,7 +74,9 @@ steps:
   rx: {run: detect.rx, cube: $cube}
   curve: {run: evaluate.roc, scores: $rx, truth: $truth}
   found: {run: detect.objects, scores: $rx, threshold: 300}
-save: [curve, found.csv, found.gpkg]
+  area: {run: evaluate.auc, scores: $rx, truth: $truth}
+  level: {run: detect.threshold, scores: $rx}
+save: [area, level.csv, curve, found.csv, found.gpkg]
 """
     )
     hs.pipeline.run(tmp_path / "find.yaml", line.header, output=tmp_path)
@@ -83,7 +85,9 @@ save: [curve, found.csv, found.gpkg]
         f"area under the curve {hs.evaluate.auc(rx, hs.open(tmp_path / 'truth.npy')):.4f}" in page
     )
     assert "1: row {}, column {}".format(*divmod(np.nanargmax(rx), 50)) in page
-    assert page.count('<table class="numbers">') == 1
+    assert page.count('<table class="numbers">') == 3
+    level = np.loadtxt(tmp_path / "level.csv", skiprows=1)
+    assert level == pytest.approx(float(hs.detect.threshold(rx)))
 
 
 def test_scores_that_several_steps_take_are_computed_once(line, tmp_path, monkeypatch):
