@@ -25,8 +25,13 @@ class Objective(ABC):
     @abstractmethod
     def __call__(self, subsets: np.ndarray) -> np.ndarray: ...
 
-    def without_each(self, subset: np.ndarray) -> np.ndarray:
-        return self(np.array([np.delete(subset, index) for index in range(len(subset))]))
+    def thinned(self, count: int) -> np.ndarray:
+        """What is left of all bands by dropping the one that is missed least, again and again."""
+        kept = np.arange(self.band_count)
+        while len(kept) > count:
+            subsets = np.array([np.delete(kept, index) for index in range(len(kept))])
+            kept = subsets[self(subsets).argmax()]
+        return kept
 
     def reported(self, value: float) -> float:
         return value
@@ -71,17 +76,22 @@ class Separability(Objective):
             distances.append(_bhattacharyya(np.vecdot(steps, steps), both, own[first], own[second]))
         return _soft_minimum(np.concatenate(distances))
 
-    def without_each(self, subset: np.ndarray) -> np.ndarray:
-        """One inverse gives the determinant and the Mahalanobis distance without any one band."""
-        covariances, means = self.covariances[:, subset[:, None], subset], self.means[:, subset]
-        own, distances = _inverted(covariances)[2], []
-        for first, second in self._pairs(covariances[0].size):
-            precisions, diagonals, both = _inverted((covariances[first] + covariances[second]) / 2)
-            steps = means[first] - means[second]
-            pulls = np.matvec(precisions, steps)
-            squares = np.vecdot(pulls, steps)[:, None] - np.square(pulls) / diagonals
-            distances.append(_bhattacharyya(squares, both, own[first], own[second]))
-        return _soft_minimum(np.concatenate(distances))
+    def thinned(self, count: int) -> np.ndarray:
+        first, second = np.triu_indices(len(self.means), 1)
+        own = _Normals(self.covariances, np.zeros_like(self.means))
+        pairs = _Normals(
+            (self.covariances[first] + self.covariances[second]) / 2,
+            self.means[first] - self.means[second],
+        )
+        kept = np.arange(self.band_count)
+        while len(kept) > count:
+            alone = own.without_each(kept)[1]
+            distances = _bhattacharyya(*pairs.without_each(kept), alone[first], alone[second])
+            band = kept[_soft_minimum(distances).argmax()]
+            own.drop(band)
+            pairs.drop(band)
+            kept = kept[kept != band]
+        return kept
 
     def reported(self, value: float) -> float:
         return float(-2 * np.expm1(-value))
@@ -130,11 +140,32 @@ def _seeded(estimator: Any, seed: int) -> Any:
     return copy
 
 
-def _inverted(covariances: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The inverses, their diagonals, and the log determinants without each band."""
-    precisions = np.linalg.inv(covariances)
-    diagonals = np.diagonal(precisions, 0, -2, -1)
-    return precisions, diagonals, np.linalg.slogdet(covariances)[1][:, None] + np.log(diagonals)
+class _Normals:
+    """Covariances, each with a step between means. Dropping a band takes no new inverse."""
+
+    def __init__(self, covariances: np.ndarray, steps: np.ndarray) -> None:
+        self.precisions = np.linalg.inv(covariances)  # of all bands
+        self.downdates = np.empty_like(covariances)  # a row for each band that has gone
+        self.dropped = 0
+        self.diagonals = np.diagonal(self.precisions, 0, 1, 2).copy()
+        self.pulls = np.matvec(self.precisions, steps)
+        self.squares = np.vecdot(self.pulls, steps)[:, None]
+        self.log_determinants = np.linalg.slogdet(covariances)[1][:, None]
+
+    def without_each(self, bands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The steps' squared Mahalanobis lengths, and the log determinants: (normal, band)."""
+        diagonals = self.diagonals[:, bands]
+        squares = self.squares - np.square(self.pulls[:, bands]) / diagonals
+        return squares, self.log_determinants + np.log(diagonals)
+
+    def drop(self, band: int) -> None:
+        self.squares, self.log_determinants = self.without_each(np.array([band]))
+        earlier, root = self.downdates[:, : self.dropped], np.sqrt(self.diagonals[:, [band]])
+        row = (self.precisions[:, band] - (earlier[:, None, :, band] @ earlier)[:, 0]) / root
+        self.pulls -= row * (self.pulls[:, [band]] / root)
+        self.diagonals -= np.square(row)
+        self.downdates[:, self.dropped] = row
+        self.dropped += 1
 
 
 def _bhattacharyya(

@@ -71,6 +71,7 @@ def backward(
     From all bands, the one that is missed least is dropped, again and again. The objective and
     the reading are as in `forward`, and every band's score is the objective of the final set. An
     `estimator` is fitted about `1.5 bands^2` times, so give it few bands to start from.
+    Separability holds `24 bands^2` bytes for each pair of classes.
 
     Parameters
     ----------
@@ -90,7 +91,5 @@ def backward(
     cube = as_cube(cube)
     count = band_count(cube, n_bands)
     objective = objective_for(cube, labels, estimator, per_class, seed)
-    kept = np.arange(objective.band_count)
-    while len(kept) > count:
-        kept = np.delete(kept, objective.without_each(kept).argmax())
+    kept = objective.thinned(count)
     return selection("backward", cube, kept, [objective.reported(objective(kept[None])[0])] * count)
