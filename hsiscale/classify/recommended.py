@@ -24,7 +24,7 @@ from hsiscale.kernels.expansions import expansion
 from hsiscale.kernels.linear import gaussian_kernel
 
 _MOST_PIXELS = 2500
-_RIDGE = 0.005
+_LEAST_RIDGE = 0.005
 _LEAST_TRUST = 0.05  # an expert with less is not worth its time
 _CAUTION = 3  # how many held-out groups the preference for even weights is worth
 _STEPS = (1, 2, 3, 4, 5)
@@ -154,7 +154,8 @@ def _regression(
     from hsiscale.classify.estimators.base import usual_distance
 
     width = usual_distance(view)
-    gram = gaussian_kernel(view, view, width) + _RIDGE * np.eye(len(view))
+    ridge = max(1 / len(view), _LEAST_RIDGE)  # among few labels, an odd one must not be followed
+    gram = gaussian_kernel(view, view, width) + ridge * np.eye(len(view))
     inverse = linalg.lapack.dpotri(linalg.cholesky(gram))[0]
     inverse += np.triu(inverse, 1).T
     weights = inverse @ targets
