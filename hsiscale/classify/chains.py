@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
@@ -13,14 +13,22 @@ from hsiscale.cube.model import Model
 from hsiscale.cube.options import check_choice
 from hsiscale.engine import CubeLike, as_layers
 from hsiscale.errors import InputError
+from hsiscale.features.learning import knowing
 
 
 @dataclass(frozen=True, eq=False)
 class Feature(Model, public_name="classify.Feature"):
-    """A call of one of `hs.features`, by name and with plain options, which can be saved."""
+    """A call of one of `hs.features`, with the axes and scales that it `learned` in training."""
 
     name: str
     options: dict[str, Any]
+    learned: dict[str, Any]
+
+    @classmethod
+    def of(cls, name: str, options: dict[str, Any], cube: xr.DataArray) -> Self:
+        learned: dict[str, Any] = {}
+        _call(name, options, learned, cube)
+        return cls(name, options, learned)
 
     def transform(self, cube: CubeLike) -> xr.DataArray:
         """The features, as a cube.
@@ -30,8 +38,7 @@ class Feature(Model, public_name="classify.Feature"):
         cube
             The cube, (y, x, band).
         """
-        check_choice("feature", self.name, hsiscale.features.__all__)
-        return getattr(hsiscale.features, self.name)(cube, **self.options)
+        return _call(self.name, self.options, dict(self.learned), cube)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +58,14 @@ class FeatureStack(Model, public_name="classify.FeatureStack"):
         return hsiscale.features.stack([through(chain, as_layers(cube)) for chain in self.chains])
 
 
-def as_chain(features: Any) -> tuple[Model, ...]:
-    """From what `train` takes: one step, or a list of them."""
-    listed = features if isinstance(features, list | tuple) else [features]
-    return tuple(_as_step(step) for step in listed if step is not None)
+def as_chain(features: Any, cube: xr.DataArray) -> tuple[Model, ...]:
+    """From what `train` takes, one step or a list of them, fitted to the cube."""
+    chain: list[Model] = []
+    for step in features if isinstance(features, list | tuple) else [features]:
+        if step is not None:
+            cube = through(chain[-1:], cube)
+            chain.append(_as_step(step, cube))
+    return tuple(chain)
 
 
 def through(chain: Sequence[Any], cube: xr.DataArray) -> xr.DataArray:
@@ -63,11 +74,19 @@ def through(chain: Sequence[Any], cube: xr.DataArray) -> xr.DataArray:
     return cube
 
 
-def _as_step(step: Any) -> Model:
+def _call(
+    name: str, options: dict[str, Any], learned: dict[str, Any], cube: CubeLike
+) -> xr.DataArray:
+    check_choice("feature", name, hsiscale.features.__all__)
+    with knowing(learned):
+        return getattr(hsiscale.features, name)(cube, **options)
+
+
+def _as_step(step: Any, cube: xr.DataArray) -> Model:
     if isinstance(step, Model) and hasattr(step, "transform"):
         return step
     if isinstance(step, list | tuple) and step:
-        return FeatureStack(tuple(map(as_chain, step)))
+        return FeatureStack(tuple(as_chain(each, cube) for each in step))
     function, options = (step.func, step.keywords) if isinstance(step, partial) else (step, {})
     name = step if isinstance(step, str) else getattr(function, "__name__", "")
     is_ours = name and getattr(hsiscale.features, name, None) is function
@@ -80,4 +99,5 @@ def _as_step(step: Any) -> Model:
         raise InputError(
             f"{name} is given an image, which the model could not use on another cube."
         )
-    return Feature(name, {key: np.asarray(value).tolist() for key, value in options.items()})
+    plain = {key: np.asarray(value).tolist() for key, value in options.items()}
+    return Feature.of(name, plain, cube)

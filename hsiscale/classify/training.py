@@ -83,7 +83,8 @@ class Training(NamedTuple):
     def of(
         cls, cube: CubeLike, labels: CubeLike, features: Any, per_class: int, seed: int
     ) -> "Training":
-        cube, chain = as_cube(cube), as_chain(features)
+        cube = as_cube(cube)
+        chain = as_chain(features, cube)
         layers = through(chain, cube)
         return cls(cube, chain, layers, Examples.of(layers, labels, per_class, seed))
 
@@ -118,8 +119,9 @@ def train(
     features
         Steps that the model runs on every cube, in turn: a fitted model with a `transform`, one of
         `hs.features` (by name, or with options by `functools.partial`), or a list of such chains
-        to stack, in which `None` is the step's own input. For "composite", "mkl" and
-        "boosted_mkl" the default is `[[None, "gaussian"]]`: the spectra, and their local means.
+        to stack, in which `None` is the step's own input. Features keep the components and scales
+        of this cube. For "composite", "mkl" and "boosted_mkl" the default is
+        `[[None, "gaussian"]]`: the spectra, and their local means.
     per_class
         The most pixels to take of a class; a larger one is sampled.
     seed

@@ -12,6 +12,7 @@ from hsiscale.cube.bands import over_all_bands
 from hsiscale.cube.options import check_count
 from hsiscale.engine import CubeLike, Output, Window, as_layers, good_bands, map_pixels
 from hsiscale.engine.products import on_bands_of
+from hsiscale.features.learning import learned
 from hsiscale.features.windows import band_names, map_tiles, named
 from hsiscale.reduce import pca
 from hsiscale.reduce.whitened import flagged_components
@@ -36,8 +37,8 @@ class Layers:
         good = good_bands(cube).good
         if n_components is None or good.sum() <= n_components:
             return cls(cube, good, band_names(cube)[good].tolist())
-        model = pca(cube, n_components=n_components)
-        stats = model.statistics
+        model = learned("components", partial(pca, cube, n_components=n_components))
+        stats, good = model.statistics, model.statistics.bands.good
         loadings = over_all_bands(model.components[:, good] @ stats[good].covariance, good)
         # In float64, so that rounding which varies with the blocks cannot tip a comparison.
         formula = partial(flagged_components, band_count=good.sum(), dtype=np.float64)
@@ -50,7 +51,7 @@ class Layers:
         """Each one's mean and standard deviation over the whole cube."""
         if self.spread is not None:
             return np.zeros(len(self.spread)), self.spread
-        stats = statistics(self.array)[self.used]
+        stats = learned("statistics", partial(statistics, self.array))[self.used]
         return stats.mean, np.sqrt(np.diag(stats.covariance))
 
     def features(

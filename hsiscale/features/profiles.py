@@ -15,6 +15,7 @@ from hsiscale.cube.history import recorded
 from hsiscale.cube.options import check_between, check_choice, check_count
 from hsiscale.engine import CubeLike, UpperQuantile, reduce
 from hsiscale.features.layers import Layers
+from hsiscale.features.learning import learned
 from hsiscale.features.windows import scales
 from hsiscale.kernels.max_tree import MaxTree
 from hsiscale.kernels.morphology import eroded, reconstructed
@@ -152,7 +153,7 @@ def extinction_profile(
     layers = Layers.of(cube, n_components)
     mapped = partial(layers.features, "extinction_profile", radius=reach + 1)
     values = mapped(_extinctions, attribute, reach, kinds=("minima", "maxima"), complete_only=True)
-    levels = np.transpose(reduce(values, *map(UpperQuantile, shares)))
+    levels = learned("levels", lambda: np.transpose(reduce(values, *map(UpperQuantile, shares))))
     return mapped(
         _extinction_filters,
         attribute,

@@ -9,6 +9,7 @@ import xarray as xr
 from hsiscale.cube.history import recorded
 from hsiscale.cube.options import check_between, check_count, check_range
 from hsiscale.engine import CubeLike, Window, as_layers, good_bands
+from hsiscale.features.learning import learned
 from hsiscale.features.windows import band_names, map_guided, map_tiles, named, scales, smoothed
 from hsiscale.kernels import filters
 from hsiscale.stats import statistics
@@ -117,7 +118,7 @@ def total_variation(cube: CubeLike, *, weight: float = 0.5, iterations: int = 30
     check_range("weight", weight, 1e-6)
     check_count("iterations", iterations, 1, 500)
     cube = as_layers(cube)
-    stats = statistics(cube)
+    stats = learned("statistics", partial(statistics, cube))
     good = stats.bands.good
     spread = np.sqrt(np.diag(stats.covariance)[good])
     return map_tiles(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from hsiscale.engine import (
 )
 from hsiscale.engine.blocks import few_bands
 from hsiscale.errors import InputError
+from hsiscale.features.learning import learned
 from hsiscale.reduce import Projection, pca
 from hsiscale.stats import centred
 
@@ -103,11 +105,11 @@ def guide_layers(cube: xr.DataArray, guide: CubeLike | None = None) -> xr.DataAr
     """
     source = cube if guide is None else as_layers(guide)
     beside(cube, source[..., :1], "the guide")  # refuses one on other pixels
-    good = good_bands(source).good
-    model = pca(source, n_components=min(_GUIDE_LAYERS, int(good.sum())))
+    count = min(_GUIDE_LAYERS, int(good_bands(source).good.sum()))
+    model = learned("guide", partial(pca, source, n_components=count))
     model = replace(model, components=model.components / (np.sqrt(model.variance[0]) or 1))
     output = Output("guide", dim="band", width=len(model.components))
-    return map_pixels(source, _exactly, model, bands=good, output=output)
+    return map_pixels(source, _exactly, model, bands=model.statistics.bands.good, output=output)
 
 
 def map_guided(

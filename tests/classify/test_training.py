@@ -104,6 +104,23 @@ def test_a_chain_of_features_is_saved_with_the_model(scene, tmp_path):
         train(scene.values, scene.labels, features=np.log)
 
 
+# Superpixels lie on a grid that follows the image's shape; their guide is that of `guided`.
+OF_ANY_SHAPE = sorted(set(hs.features.__all__) - {"stack", "superpixels", "superpixel_means"})
+
+
+@pytest.mark.parametrize(
+    "features",
+    [*OF_ANY_SHAPE, ["local_means", ["glcm", partial(hs.features.glcm, n_components=None)]]],
+)
+def test_other_ground_on_a_line_does_not_change_a_models_features(scene, features, tmp_path):
+    values = scene.values[..., ::5]
+    model = train(values, scene.labels, estimator=GaussianNB(), features=features)
+    hs.save(model, tmp_path / "model.zarr")
+    line = np.vstack([values, values[:25] * np.nan, 3 * values[..., ::-1]])
+    classes = hs.load_model(tmp_path / "model.zarr").predict(line)[:50]
+    assert (classes.values == model.predict(values).values).mean() > 0.995
+
+
 def test_a_foreign_class_loads_only_when_trusted(scene, tmp_path):
     hs.save(train(scene.values, scene.labels, estimator=Homemade()), tmp_path / "model.zarr")
     with pytest.raises(hs.InputError, match="Homemade"):
