@@ -146,7 +146,7 @@ class Hybrid(Convolutional):
     """HybridSN (Roy et al., 2020), with dilated residual layers for its fully connected ones."""
 
     window = 25
-    steps = 300
+    steps = 600
 
     def __init__(self, channels: int, classes: int) -> None:
         super().__init__(channels, classes, 64)
