@@ -41,7 +41,7 @@ def speed(scratch: Path) -> None:
             if interleave == "bil" and peer == "dask":
                 hs.save(hs.open(line / "line.hdr"), line / "line.zarr")
                 commands[scratch / "zarr"] = survey_command(line, scratch / "zarr", "line.zarr")
-            slow, *costs = side_by_side(commands, repeats=3 if layout == layouts[0] else 1)
+            slow, *costs = side_by_side(commands)
             for source, cost in zip((interleave, "zarr"), costs, strict=False):
                 ratio = slow.seconds / cost.seconds
                 print(

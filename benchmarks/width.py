@@ -40,18 +40,18 @@ from hsiscale.pipeline.catalogue import all_steps, model_methods, options_of, re
 SIZES = {"small": (100, 100), "long": (1000, 600)}
 _OPENERS = {".csv": "open_library", "model.zarr": "load_model"}
 _APPLY = ("transform", "predict")
-_PATIENCE = 2.0  # seconds; a slower call is timed once, and a slower peer on fewer rows
+_PATIENCE = 2.0  # seconds; a slower peer is timed on fewer rows, and a far slower call only once
 
 
 def seconds_of(work: Callable[[], object]) -> float:
-    """The least of up to five runs, of which the first may include compiling."""
+    """The least of up to five runs, of which the first may pay for compiling and fresh memory."""
     times: list[float] = []
     while len(times) < 2 or (len(times) < 5 and sum(times) < _PATIENCE / 2):
         began = time.perf_counter()
         with contextlib.redirect_stdout(io.StringIO()):
             work()
         times.append(time.perf_counter() - began)
-        if times[0] > _PATIENCE:
+        if times[0] > 5 * _PATIENCE:
             break
     return min(times)
 
