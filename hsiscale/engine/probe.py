@@ -15,6 +15,8 @@ _ROWS = 16
 _PIXELS = 4096
 _ENOUGH_PIXELS = 256
 _FEWEST_TO_CALL_CONSTANT = 16
+# With barely more pixels than bands, every covariance would look too ill-conditioned for float32.
+_FEWEST_TYPICAL, _TYPICAL_A_BAND = 512, 4
 
 
 def good_bands(cube: xr.DataArray) -> Bands:
@@ -33,7 +35,7 @@ def vouched(cube: xr.DataArray) -> xr.DataArray:
 
 
 def typical_pixels(cube: xr.DataArray) -> np.ndarray:
-    """A few hundred of the probe's (pixel, band) spectra, with data in all of the good bands."""
+    """Some of the probe's (pixel, band) spectra, with data in all of the good bands."""
     return _probe(cube, Bands.of(cube).good)[1]
 
 
@@ -54,7 +56,8 @@ def _probe(cube: xr.DataArray, unflagged: np.ndarray) -> tuple[np.ndarray, np.nd
         good = unflagged.copy()
         good[unflagged] = usable = _usable(found.spectra)
         complete = np.flatnonzero(np.isfinite(found.spectra).all(axis=1, where=usable))
-        typical = found.spectra[complete[:: 1 + len(complete) // 512]]
+        wanted = max(_FEWEST_TYPICAL, _TYPICAL_A_BAND * len(usable))
+        typical = found.spectra[complete[:: 1 + len(complete) // wanted]]
         known[key] = good, over_all_bands(typical, unflagged, np.nan).astype(np.float32)
     return known[key]
 

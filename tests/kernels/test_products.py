@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 
 import hsiscale as hs
 from hsiscale import stats
@@ -44,3 +45,13 @@ def test_dependent_bands_get_float64(pines, weights):
     values = pines[0][:80].astype("f4")
     values[..., 50] = values[..., [49, 51]] @ weights
     assert stats.moments_for(as_cube(values)) == stats.MomentsOfPixels()
+
+
+@pytest.mark.usefixtures("as_if_large")
+def test_many_bands_are_not_taken_for_dependent_ones(pines):
+    values = ndimage.zoom(pines[0][:60, :80].astype("f4"), (1, 1, 2.2), order=1)
+    values += 10 * np.random.default_rng(0).standard_normal(values.shape, "f4")
+    assert stats.moments_for(as_cube(values)) != stats.MomentsOfPixels()
+    np.testing.assert_allclose(
+        hs.detect.rx(values), reference.on_image(reference.rx, values), rtol=2e-4
+    )
