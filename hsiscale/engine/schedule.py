@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar
-from functools import partial
+from functools import partial, reduce
 from itertools import accumulate
 from typing import Any, TypeVar
 from uuid import uuid4
@@ -55,7 +55,7 @@ def _work_on_block(block: np.ndarray, job: Any, block_id: tuple[int, ...] = ()) 
 def run_pass(
     tasks: list[Delayed], merge: Callable[[Sequence[Part]], Part], label: str | None
 ) -> Part:
-    """Merge the tasks' results in a tree, so that only a few are ever held.
+    """Merge the tasks' results as they come, so that only a few are ever held.
 
     A pass without a label is too small to report, or to keep for a later attempt.
     """
@@ -101,18 +101,30 @@ def _run_wave(
     for whole in {id(task.dask): task.dask for task in tasks}.values():
         graph.update(whole)
     graph = cull(graph, keys)[0]
-    level, name = keys, f"merge-{uuid4().hex}"
-    while len(level) > 1:
-        groups, level = (
-            [level[first : first + _FAN_IN] for first in range(0, len(level), _FAN_IN)],
-            [],
-        )
-        for group in groups:
-            level.append((name, len(graph)))
-            graph[level[-1]] = Task(level[-1], partial(_merge, merge), *map(TaskRef, group))
+    root = _add_merges(graph, keys, merge)
     if client := active_client():
-        return _on_cluster(client, graph, level[0], keys, advance)
-    return _here(graph, level[0], set(keys), advance)
+        return _on_cluster(client, graph, root, keys, advance)
+    return _here(graph, root, set(keys), advance)
+
+
+def _add_merges(
+    graph: dict[Any, Any], keys: list[Any], merge: Callable[[Sequence[Part]], Part]
+) -> Any:
+    """Neighbours are merged in groups, and each group into the total so far, whose key is returned.
+
+    In a balanced tree dask would jump between the branches, and hold a halo at each place it left.
+    """
+    name = f"merge-{uuid4().hex}"
+
+    def merged(*parts: Any) -> Any:
+        if len(parts) == 1:
+            return parts[0]
+        key = name, len(graph)
+        graph[key] = Task(key, partial(_merge, merge), *map(TaskRef, parts))
+        return key
+
+    groups = (merged(*keys[first : first + _FAN_IN]) for first in range(0, len(keys), _FAN_IN))
+    return reduce(merged, groups)
 
 
 @single_threaded_blas
