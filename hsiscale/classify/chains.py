@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -23,12 +23,6 @@ class Feature(Model, public_name="classify.Feature"):
     name: str
     options: dict[str, Any]
     learned: dict[str, Any]
-
-    @classmethod
-    def of(cls, name: str, options: dict[str, Any], cube: xr.DataArray) -> Self:
-        learned: dict[str, Any] = {}
-        _call(name, options, learned, cube)
-        return cls(name, options, learned)
 
     def transform(self, cube: CubeLike) -> xr.DataArray:
         """The features, as a cube.
@@ -58,14 +52,15 @@ class FeatureStack(Model, public_name="classify.FeatureStack"):
         return hsiscale.features.stack([through(chain, as_layers(cube)) for chain in self.chains])
 
 
-def as_chain(features: Any, cube: xr.DataArray) -> tuple[Model, ...]:
-    """From what `train` takes, one step or a list of them, fitted to the cube."""
-    chain: list[Model] = []
+def fitted_chain(features: Any, cube: xr.DataArray) -> tuple[tuple[Model, ...], xr.DataArray]:
+    """From what `train` takes, one step or a list of them: the chain, and the cube through it."""
+    chain = []
     for step in features if isinstance(features, list | tuple) else [features]:
         if step is not None:
-            cube = through(chain[-1:], cube)
-            chain.append(_as_step(step, cube))
-    return tuple(chain)
+            model, made = _fitted_step(step, cube)
+            chain.append(model)
+            cube = as_layers(made)
+    return tuple(chain), cube
 
 
 def through(chain: Sequence[Any], cube: xr.DataArray) -> xr.DataArray:
@@ -82,11 +77,12 @@ def _call(
         return getattr(hsiscale.features, name)(cube, **options)
 
 
-def _as_step(step: Any, cube: xr.DataArray) -> Model:
+def _fitted_step(step: Any, cube: xr.DataArray) -> tuple[Model, xr.DataArray]:
     if isinstance(step, Model) and hasattr(step, "transform"):
-        return step
+        return step, step.transform(cube)
     if isinstance(step, list | tuple) and step:
-        return FeatureStack(tuple(as_chain(each, cube) for each in step))
+        chains, parts = zip(*(fitted_chain(each, cube) for each in step), strict=True)
+        return FeatureStack(chains), hsiscale.features.stack(parts)
     function, options = (step.func, step.keywords) if isinstance(step, partial) else (step, {})
     name = step if isinstance(step, str) else getattr(function, "__name__", "")
     is_ours = name and getattr(hsiscale.features, name, None) is function
@@ -100,4 +96,6 @@ def _as_step(step: Any, cube: xr.DataArray) -> Model:
             f"{name} is given an image, which the model could not use on another cube."
         )
     plain = {key: np.asarray(value).tolist() for key, value in options.items()}
-    return Feature.of(name, plain, cube)
+    learned: dict[str, Any] = {}
+    made = _call(name, plain, learned, cube)
+    return Feature(name, plain, learned), made

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import xarray as xr
 
-from hsiscale.classify.chains import as_chain, through
+from hsiscale.classify.chains import fitted_chain, through
 from hsiscale.classify.inputs import PER_CLASS, Examples, Inputs
 from hsiscale.classify.model import Classifier, class_map, reach_of
 from hsiscale.classify.predictors import Predictor, predictor_for
@@ -84,8 +84,7 @@ class Training(NamedTuple):
         cls, cube: CubeLike, labels: CubeLike, features: Any, per_class: int, seed: int
     ) -> "Training":
         cube = as_cube(cube)
-        chain = as_chain(features, cube)
-        layers = through(chain, cube)
+        chain, layers = fitted_chain(features, cube)
         return cls(cube, chain, layers, Examples.of(layers, labels, per_class, seed))
 
 
